@@ -1,0 +1,228 @@
+"""Turn a model into JSON and array buffers, and back.
+
+None, booleans, numbers and strings stand for themselves. Anything else is a list
+``[tag, *arguments]``, and only the tags in `Decoder` mean anything.
+"""
+
+import dataclasses
+import datetime
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import BaseEstimator
+
+# Estimators, dataclasses and splitters defined in these parts of mmbook may be rebuilt.
+_OWN_PARTS = {"slim", "codisp", "preprocessing", "model_selection", "labels"}
+_SPLITTERS = "sklearn.model_selection"
+_COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
+_SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
+_BIT_GENERATORS = {
+    name: getattr(np.random, name) for name in ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+}
+
+
+class Encoder:
+    """Describes values as JSON, and collects the bytes of their arrays in `buffers`."""
+
+    def __init__(self) -> None:
+        self.buffers: dict[str, memoryview] = {}
+
+    def encode(self, value: Any, where: str) -> Any:
+        """Describe `value`. `where` names it in an error, as in ``SLIMCV.cv``."""
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        if type(value) is np.ndarray and value.dtype.kind in "biufUSMm":
+            return self._array(value)
+        if isinstance(value, type) and _is_splitter(value):  # RepeatedKFold keeps a class
+            return ["splitter class", value.__name__]
+        if (type(value).__module__, type(value).__name__) == ("torch", "device"):
+            return str(value)
+        if _is_allowed(type(value)):
+            fields = {k: self.encode(v, f"{where}.{k}") for k, v in _attributes(value).items()}
+            home = _SPLITTERS if _is_splitter(type(value)) else type(value).__module__
+            return ["object", home, type(value).__name__, fields]
+        tag, *parts = _take_apart(value, where)
+        return [tag, *(self.encode(part, where) for part in parts)]
+
+    def _array(self, array: np.ndarray) -> list[Any]:
+        # The memory order is kept: it decides how products are rounded.
+        order: Any = "F" if array.flags.f_contiguous and not array.flags.c_contiguous else "C"
+        name = f"arrays/{len(self.buffers)}"
+        self.buffers[name] = array.ravel(order).view(np.uint8).data
+        return ["array", name, array.dtype.str, array.shape, order]
+
+
+class Decoder:
+    """Rebuilds what `Encoder` described, reading buffers by name through `read`."""
+
+    def __init__(self, read: Callable[[str], bytes]) -> None:
+        self._read = read
+        self._used: set[str] = set()
+
+    def decode(self, node: Any) -> Any:
+        """The value that `node` describes."""
+        if not isinstance(node, list):
+            return node
+        tag, *parts = node
+        if tag == "array":
+            return self._array(*parts)
+        if tag == "object":
+            return self._object(*parts)
+        if tag == "splitter class":
+            return _find_class(_SPLITTERS, *parts)
+        if tag not in _BUILDERS:
+            raise ValueError(f"it holds an unknown kind of value, {tag!r}")
+        return _BUILDERS[tag](*(self.decode(part) for part in parts))
+
+    def _array(self, name: str, dtype: str, shape: list[int], order: Any) -> np.ndarray:
+        # Each buffer is used once and fixes its array's size, so memory follows the file's size.
+        if name in self._used:
+            raise ValueError(f"it uses {name} twice")
+        self._used.add(name)
+        array = np.frombuffer(self._read(name), dtype=np.dtype(dtype))
+        return array.reshape(shape, order=order).copy(order)
+
+    def _object(self, module: str, name: str, fields: dict[str, Any]) -> Any:
+        instance = object.__new__(_find_class(module, name))
+        for field, node in fields.items():
+            if field.startswith("__") or callable(getattr(instance, field, None)):
+                raise ValueError(f"it tries to replace {name}.{field}")
+            object.__setattr__(instance, field, self.decode(node))  # frozen dataclasses too
+        return instance
+
+
+def _take_apart(value: Any, where: str) -> tuple[Any, ...]:
+    """A tag of `_BUILDERS`, followed by the arguments that rebuild `value`."""
+    if type(value) in _COLLECTIONS.values():
+        return type(value).__name__, *value
+    if value is pd.NA:
+        return ("NA",)
+    match value:
+        case dict():
+            return "dict", list(value), list(value.values())
+        case slice() | range():
+            return type(value).__name__, value.start, value.stop, value.step
+        case np.generic():
+            return "scalar", np.asarray(value)
+        case np.dtype():
+            return "dtype", value.str
+        case np.ndarray() if value.dtype.kind in "OT":
+            return "object array", value.shape, value.ravel().tolist()
+        case pd.MultiIndex():
+            return "multi-index", [value.get_level_values(i) for i in range(value.nlevels)]
+        case pd.Index():
+            return "index", value.to_numpy(), value.name
+        case pd.Series():
+            return "series", value.to_numpy(), value.index, value.name
+        case pd.DataFrame():
+            return "table", [c.to_numpy() for _, c in value.items()], value.index, value.columns
+        case datetime.date():
+            return "timestamp" if isinstance(value, datetime.datetime) else "date", str(value)
+        case np.random.RandomState():
+            return "random state", value.get_state(legacy=False)
+        case np.random.Generator():
+            return "generator", value.bit_generator.state
+        case sparse.sparray() | sparse.spmatrix():
+            kind = "csr_array" if isinstance(value, sparse.sparray) else "csr_matrix"
+            rows = _SPARSE[kind](value)
+            return "sparse", kind, rows.shape, rows.data, rows.indices, rows.indptr
+    raise TypeError(
+        f"Cannot save {where}: a model file holds data only, and this is a "
+        f"{type(value).__module__}.{type(value).__name__}. Use joblib.dump for such a model."
+    )
+
+
+def _build_sparse(kind: str, shape: tuple[int, int], *arrays: np.ndarray) -> Any:
+    matrix = _SPARSE[kind](arrays, shape=shape)
+    matrix.check_format(full_check=True)  # an index out of range would crash a product
+    return matrix
+
+
+def _build_table(values: list[np.ndarray], index: pd.Index, columns: pd.Index) -> pd.DataFrame:
+    table = pd.DataFrame({i: _flat(column) for i, column in enumerate(values)}, index=_flat(index))
+    return table.set_axis(_flat(columns), axis=1)
+
+
+def _flat(values: Any) -> Any:
+    """Refuse a scalar or a range, which pandas would expand to a size the file never held."""
+    if not isinstance(values, np.ndarray | pd.Index) or values.ndim != 1:
+        raise ValueError("it holds a malformed table")
+    return values
+
+
+def _listed(values: Any) -> list[Any]:
+    if not isinstance(values, list):
+        raise ValueError("it holds a malformed list")
+    return values
+
+
+def _build_random(kind: Any, state: dict[str, Any]) -> Any:
+    bits = _BIT_GENERATORS[state["bit_generator"]]()
+    if kind is np.random.Generator:
+        bits.state = state
+        return kind(bits)
+    random_state = kind(bits)
+    random_state.set_state(state)
+    return random_state
+
+
+_BUILDERS: dict[str, Callable[..., Any]] = {
+    "list": lambda *items: list(items),
+    "tuple": lambda *items: items,
+    "set": lambda *items: set(items),
+    "frozenset": lambda *items: frozenset(items),
+    "dict": lambda keys, values: dict(zip(_listed(keys), values, strict=True)),
+    "slice": slice,
+    "range": range,
+    "NA": lambda: pd.NA,
+    "scalar": lambda array: array[()],
+    "dtype": np.dtype,
+    "object array": lambda shape, items: np.fromiter(_listed(items), object).reshape(shape),
+    "index": lambda values, name: pd.Index(_flat(values), name=name, tupleize_cols=False),
+    "multi-index": lambda levels: pd.MultiIndex.from_arrays([_flat(level) for level in levels]),
+    "series": lambda values, index, name: pd.Series(_flat(values), _flat(index), name=name),
+    "table": _build_table,
+    "date": datetime.date.fromisoformat,
+    "timestamp": pd.Timestamp,
+    "random state": lambda state: _build_random(np.random.RandomState, state),
+    "generator": lambda state: _build_random(np.random.Generator, state),
+    "sparse": _build_sparse,
+}
+
+
+def _attributes(instance: Any) -> dict[str, Any]:
+    if dataclasses.is_dataclass(instance):
+        return {field.name: getattr(instance, field.name) for field in dataclasses.fields(instance)}
+    return vars(instance)
+
+
+def _is_own(module: str) -> bool:
+    package, _, rest = module.partition(".")
+    return package == "mmbook" and rest.partition(".")[0] in _OWN_PARTS
+
+
+def _is_splitter(kind: type) -> bool:
+    return kind.__module__.startswith(_SPLITTERS) and hasattr(kind, "get_n_splits")
+
+
+def _is_allowed(kind: type) -> bool:
+    if not _is_own(kind.__module__):
+        return _is_splitter(kind)
+    return (
+        issubclass(kind, BaseEstimator)
+        or dataclasses.is_dataclass(kind)
+        or hasattr(kind, "get_n_splits")
+    )
+
+
+def _find_class(module: str, name: str) -> type:
+    """Look a class up on the allow-list, importing nothing outside it."""
+    if _is_own(module) or module == _SPLITTERS:
+        kind = vars(import_module(module)).get(name)
+        if isinstance(kind, type) and _is_allowed(kind):
+            return kind
+    raise ValueError(f"it asks for {module}.{name}, which is not one of mmbook's classes")
