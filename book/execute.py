@@ -1,0 +1,51 @@
+"""Run chapters from top to bottom and save them with their outputs, ready to commit.
+
+Usage: python book/execute.py notebooks/02_masked_loss.ipynb [more notebooks]
+"""
+
+import argparse
+from pathlib import Path
+
+import nbformat
+from nbclient import NotebookClient
+
+from mmbook.plotting.display import WIDGET_MIME_TYPE
+
+METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python", "file_extension": ".py", "pygments_lexer": "ipython3"},
+}
+
+
+def tidy(notebook: nbformat.NotebookNode) -> None:
+    """Drop what belongs to one run or one machine: timings, versions and live widgets."""
+    notebook.metadata = nbformat.from_dict(METADATA)
+    notebook.nbformat_minor = 5
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"
+        cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
+        for output in cell.get("outputs", []):
+            # A widget dies with its kernel. Without it, viewers show the slider's stored frames.
+            output.get("data", {}).pop(WIDGET_MIME_TYPE, None)
+
+
+def execute(path: Path) -> None:
+    """Run one notebook in its own folder. If a cell fails, the file is left as it was."""
+    notebook = nbformat.read(path, as_version=4)
+    NotebookClient(
+        notebook,
+        kernel_name="python3",
+        timeout=900,
+        coalesce_streams=True,
+        resources={"metadata": {"path": path.parent}},
+    ).execute()
+    tidy(notebook)
+    nbformat.write(notebook, path)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("notebooks", nargs="+", type=Path)
+    for path in parser.parse_args().notebooks:
+        execute(path)
+        print(f"{path}: {path.stat().st_size // 1000} kB")
