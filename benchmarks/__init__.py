@@ -1,0 +1,1 @@
+"""Timing scripts, and the plain reference implementations that they compare against."""

@@ -1,0 +1,114 @@
+"""One modality's matrix, dense or sparse: reading it, and the few operations that differ."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.utils import check_array
+
+Matrix: TypeAlias = Any  # a 2-D NumPy array or a SciPy CSR array, float32 or float64
+
+CELLS_PER_CHUNK = 2**18  # small enough to stay in the processor's cache
+
+
+def row_chunks(n_rows: int, width: float) -> Iterator[slice]:
+    """Cut ``n_rows`` rows of ``width`` cells into slices, to keep temporary arrays small."""
+    step = max(1, int(CELLS_PER_CHUNK / max(width, 1)))
+    return (slice(start, start + step) for start in range(0, n_rows, step))
+
+
+def as_matrix(data: Any, name: str) -> Matrix:
+    """Return ``data`` as a float matrix. Float arrays are not copied, and float32 is kept."""
+    if isinstance(data, np.ma.MaskedArray):
+        data = np.ma.filled(data.astype(np.result_type(data, np.float32)), np.nan)
+    if type(data) is np.ndarray and data.ndim == 2 and data.size and data.dtype.char in "fd":
+        return data
+    if isinstance(data, pd.DataFrame):
+        data = _frame_values(data, name)
+    try:
+        data = check_array(
+            data, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False
+        )
+    except ValueError as error:
+        raise ValueError(f"Modality {name!r}: {error}") from None
+    if not sparse.issparse(data):
+        return data
+    data = sparse.csr_array(data)
+    if not data.has_canonical_format:
+        data = data.copy()
+        data.sum_duplicates()
+    return data
+
+
+def _frame_values(frame: pd.DataFrame, name: str) -> Matrix:
+    kinds = set(frame.dtypes)
+    if kinds and all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds):
+        return frame.sparse.to_coo()
+    if not all(kind.kind in "biuf" for kind in kinds):
+        for column, values in frame.items():
+            unreadable = pd.to_numeric(values.astype(object), errors="coerce").isna()
+            if len(text := values[unreadable & values.notna()]):
+                raise ValueError(
+                    f"Modality {name!r}: column {column!r} is not numeric "
+                    f"(row {text.index[0]!r} holds {text.iloc[0]!r}). Encode it or drop it."
+                )
+    dtype = np.float32 if kinds == {np.dtype("float32")} else np.float64
+    return frame.to_numpy(dtype=dtype, na_value=np.nan)
+
+
+def rows_with_data(matrix: Matrix, candidates: np.ndarray, name: str) -> np.ndarray:
+    """Return the mask of ``candidates`` that are not wholly NaN, and refuse infinities in them."""
+    n_rows, width = matrix.shape
+    found = candidates.copy()
+    if sparse.issparse(matrix):
+        cells = np.flatnonzero(~np.isfinite(matrix.data))
+        rows = np.searchsorted(matrix.indptr, cells, side="right") - 1
+        _refuse_infinity(rows[np.isinf(matrix.data[cells]) & candidates[rows]], name)
+        return found & (np.bincount(rows, minlength=n_rows) < width)
+    for chunk in row_chunks(n_rows, width):
+        block = matrix[chunk]
+        if np.isfinite(block).all():
+            continue
+        if (infinite := np.isinf(block)).any():
+            _refuse_infinity(chunk.start + np.flatnonzero(infinite.any(1) & found[chunk]), name)
+        found[chunk] &= ~np.isnan(block).all(axis=1)
+    return found
+
+
+def _refuse_infinity(rows: np.ndarray, name: str) -> None:
+    if len(rows):
+        raise ValueError(
+            f"Modality {name!r} contains infinity, first in row {rows[0]} (counting from 0). "
+            "Use NaN for a value that is missing."
+        )
+
+
+def spread_rows(observed: Matrix, present: np.ndarray) -> Matrix:
+    """Undo ``matrix[present]``: the other rows become NaN, or empty if the matrix is sparse."""
+    if present.all():
+        return observed
+    shape = (len(present), observed.shape[1])
+    if sparse.issparse(observed):
+        indptr = observed.indptr[np.concatenate([[0], np.cumsum(present)])]
+        return sparse.csr_array((observed.data, observed.indices, indptr), shape=shape)
+    spread = np.full(shape, np.nan, dtype=observed.dtype)
+    spread[present] = observed
+    return spread
+
+
+def row_norms(matrix: Matrix) -> np.ndarray:
+    """The Euclidean length of each row, with 1 in place of 0 so that it is safe to divide by."""
+    if sparse.issparse(matrix):
+        squares = sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+        norms = np.sqrt(squares @ np.ones(matrix.shape[1], dtype=matrix.dtype))
+    else:
+        norms = np.sqrt(np.einsum("ij,ij->i", matrix, matrix))
+    norms[norms == 0] = 1
+    return norms
+
+
+def dense(matrix: Matrix) -> np.ndarray:
+    """A small matrix as a NumPy array."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
