@@ -42,6 +42,7 @@ _SUBMODULES = {
     "metrics",
     "plotting",
     "preprocessing",
+    "workflow",
 }
 
 

@@ -112,3 +112,26 @@ def row_norms(matrix: Matrix) -> np.ndarray:
 def dense(matrix: Matrix) -> np.ndarray:
     """A small matrix as a NumPy array."""
     return matrix.toarray() if sparse.issparse(matrix) else matrix
+
+
+def observed_rows(X: Any, F: Any, present: Any) -> tuple[Matrix, np.ndarray]:
+    """The rows of X (n, d) and F (n, C) where the (n,) mask ``present`` is true, as floats."""
+    X, F, present = as_matrix(X, "X"), np.asarray(F, dtype=float), np.asarray(present, dtype=bool)
+    if F.ndim != 2 or not present.shape == X.shape[:1] == F.shape[:1]:
+        raise ValueError(
+            f"Expected X (n, d), F (n, C) and present (n,), not {X.shape}, {F.shape} and "
+            f"{present.shape}."
+        )
+    if not present.any():
+        raise ValueError("No row has this modality: present is all False.")
+    return X[present], F[present]
+
+
+def inner(A: np.ndarray, B: np.ndarray) -> float:
+    """The sum of the products of matching entries, tr(AᵀB)."""
+    return float(np.vdot(A, B))
+
+
+def column_sums(A: Matrix) -> np.ndarray:
+    """``A.sum(axis=0)`` as a matrix product, which is several times faster for a narrow A."""
+    return np.ones(A.shape[0], dtype=A.dtype) @ A

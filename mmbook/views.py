@@ -27,6 +27,8 @@ class Views:
         False where a row lacks a modality, whatever the row holds there.
     index : sequence of n ids, optional
         Names the rows of arrays, and selects and orders the rows of DataFrames.
+    columns : dict from modality name to d_k names, optional
+        Names the columns of arrays and sparse matrices.
 
     Attributes
     ----------
@@ -35,7 +37,7 @@ class Views:
     index : pandas.Index
         The rows' ids, or their positions if they have none.
     columns : dict
-        Each modality's column names, or None if it was not a DataFrame.
+        Each modality's column names, or None if it has none.
 
     Examples
     --------
@@ -47,7 +49,9 @@ class Views:
     array([[0., 2.]])
     """
 
-    def __init__(self, data: Any, present: Any = None, index: Any = None) -> None:
+    def __init__(
+        self, data: Any, present: Any = None, index: Any = None, columns: Any = None
+    ) -> None:
         self.named = isinstance(data, Mapping)  # False: modalities are matched by position
         self.is_slice = False
         parts = _name_parts(data)
@@ -56,6 +60,10 @@ class Views:
         self.columns = {name: frames[name].columns if name in frames else None for name in parts}
         self.has_ids = bool(frames) or index is not None
         self._matrices = {name: as_matrix(part, name) for name, part in parts.items()}
+        for name, header in (columns or {}).items():
+            if len(header) != self.widths[self._position(name)]:
+                raise ValueError(f"columns does not give one name to each column of {name!r}.")
+            self.columns[name] = pd.Index(header)
 
         if self.has_ids:
             self.index = _join_ids(frames, index, all_frames=len(frames) == len(parts))
