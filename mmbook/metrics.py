@@ -1,4 +1,4 @@
-"""The six multi-label metrics of the CoDiSP paper (chapter 8), and clustering purity (chapter 7).
+"""The six multi-label metrics of the CoDiSP paper (Chapter 8), and clustering purity (chapter 7).
 
 A true label matrix ``Y`` holds {0, 1} or {-1, 1}. NaN marks an unknown label, which every metric
 skips. With no NaN the values equal scikit-learn's, including its rule that an F1 of 0/0 is 0.
@@ -12,11 +12,24 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+__all__ = [
+    "LOWER_IS_BETTER",
+    "MULTILABEL_METRICS",
+    "example_f1",
+    "hamming_loss",
+    "macro_f1",
+    "micro_f1",
+    "multilabel_scores",
+    "purity",
+    "ranking_loss",
+    "subset_accuracy",
+]
+
 Flags = NDArray[np.bool_]
 
 
 def hamming_loss(Y: ArrayLike, predicted: ArrayLike) -> float:
-    """Share of the known labels that are predicted wrongly; lower is better (chapter 8).
+    """Share of the known labels that are predicted wrongly; lower is better (Chapter 8).
 
     Parameters
     ----------
@@ -35,30 +48,30 @@ def hamming_loss(Y: ArrayLike, predicted: ArrayLike) -> float:
 
 
 def subset_accuracy(Y: ArrayLike, predicted: ArrayLike) -> float:
-    """Share of rows whose known labels are all right (chapter 8). Arguments: `hamming_loss`."""
+    """Share of rows whose known labels are all right (Chapter 8). Arguments: `hamming_loss`."""
     true, guess, known = _compare(Y, predicted)
     return float(np.mean((true == guess).all(axis=1)[known.any(axis=1)]))
 
 
 def macro_f1(Y: ArrayLike, predicted: ArrayLike) -> float:
-    """F1 of each label, averaged over labels (chapter 8). Arguments: `hamming_loss`."""
+    """F1 of each label, averaged over labels (Chapter 8). Arguments: `hamming_loss`."""
     return _mean_f1(*_compare(Y, predicted), axis=0)
 
 
 def example_f1(Y: ArrayLike, predicted: ArrayLike) -> float:
-    """F1 of each row, averaged over rows (chapter 8). Arguments: `hamming_loss`."""
+    """F1 of each row, averaged over rows (Chapter 8). Arguments: `hamming_loss`."""
     return _mean_f1(*_compare(Y, predicted), axis=1)
 
 
 def micro_f1(Y: ArrayLike, predicted: ArrayLike) -> float:
-    """One F1 over all known cells (chapter 8). Arguments: `hamming_loss`."""
+    """One F1 over all known cells (Chapter 8). Arguments: `hamming_loss`."""
     true, guess, _ = _compare(Y, predicted)
     sizes = np.count_nonzero(true) + np.count_nonzero(guess)
     return float(2 * np.count_nonzero(true & guess) / max(sizes, 1))
 
 
 def ranking_loss(Y: ArrayLike, scores: ArrayLike) -> float:
-    """Share of (true, false) label pairs in the wrong order, averaged over rows (chapter 8).
+    """Share of (true, false) label pairs in the wrong order, averaged over rows (Chapter 8).
 
     A tie is a wrong order. A row with no such pair adds 0. Lower is better.
 
@@ -96,7 +109,7 @@ LOWER_IS_BETTER = frozenset({"hamming_loss", "ranking_loss"})
 
 
 def multilabel_scores(Y: ArrayLike, predicted: ArrayLike, scores: ArrayLike) -> dict[str, float]:
-    """All six metrics, by name (chapter 8).
+    """All six metrics, by name (Chapter 8).
 
     Parameters
     ----------
@@ -114,7 +127,7 @@ def multilabel_scores(Y: ArrayLike, predicted: ArrayLike, scores: ArrayLike) -> 
 
 
 def purity(y: ArrayLike, clusters: ArrayLike) -> float:
-    """Share of rows that belong to the commonest class of their cluster (chapter 7).
+    """Share of rows that belong to the commonest class of their cluster (Chapter 7).
 
     Parameters
     ----------

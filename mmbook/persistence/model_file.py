@@ -21,12 +21,12 @@ class Saveable:
     """Mixin that gives an estimator a `save` method."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to `path`, for `mmbook.load` to read (chapter 14)."""
+        """Write the fitted model to `path`, for `mmbook.load` to read (Chapter 14)."""
         save(self, path)
 
 
 def save(model: Saveable, path: str | os.PathLike[str]) -> None:
-    """Write a fitted mmbook estimator to one file, atomically (chapter 14).
+    """Write a fitted mmbook estimator to one file, atomically (Chapter 14).
 
     Parameters
     ----------
@@ -59,7 +59,7 @@ def save(model: Saveable, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model written by ``save`` (chapter 14).
+    """Read a model written by ``save`` (Chapter 14).
 
     The file holds data only: nothing in it is run, and only mmbook's own classes and
     scikit-learn's splitters are rebuilt.

@@ -1,0 +1,117 @@
+"""MATLAB v5 to v7 files: SciPy parses each variable once its declared size has been checked.
+
+After a 128-byte header the file is a run of elements, each a (type, length) tag and its content.
+"""
+
+import io
+import math
+import struct
+import warnings
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.io import loadmat
+from scipy.io.matlab import MatlabFunction, MatlabOpaque
+
+from mmbook.io.limits import Budget
+
+_MATRIX, _COMPRESSED = 14, 15
+_ELEMENT_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, _MATRIX, 16, 17, 18}
+_CONTAINER_CLASSES, _SPARSE_CLASS, _OPAQUE_CLASS = {1, 2, 3}, 5, 17  # cell, struct, object
+_BYTES_PER_CELL = 256
+
+
+def read_v5(path: Path, budget: Budget) -> dict[str, Any]:
+    """The file's variables: cells as object arrays, structs as dicts, MATLAB objects as None."""
+    variables: dict[str, Any] = {}
+    file_size = path.stat().st_size
+    with path.open("rb") as file:
+        header = file.read(128)
+        order = "<" if header.endswith(b"IM") else ">"
+        while tag := file.read(8):
+            kind, length = struct.unpack(f"{order}II", tag.ljust(8, b"\0"))
+            left = file_size - file.tell()
+            if kind not in (_MATRIX, _COMPRESSED):
+                warnings.warn(
+                    f"{path.name} is damaged: its last {left + len(tag):,} bytes are no MATLAB "
+                    f"variable and were skipped. The variables before them are {list(variables)}.",
+                    stacklevel=4,
+                )
+                break
+            if length > left or len(tag) < 8:
+                raise ValueError(f"it ends in the middle of a variable, after {list(variables)}")
+            budget.check(length, "the next variable")
+            content = file.read(length)
+            element = _inflate(content, order, budget) if kind == _COMPRESSED else tag + content
+            _charge(memoryview(element)[8:], order, budget)
+            # One variable at a time, so that SciPy sees only what was checked.
+            stream = io.BytesIO(header + element)
+            del content, element
+            for name, value in loadmat(stream).items():
+                if not name.startswith("__"):
+                    variables[name] = _plain(value)
+    return variables
+
+
+def _inflate(content: bytes, order: str, budget: Budget) -> bytes:
+    """Decompress one element, no further than the length its tag declares."""
+    _, length = struct.unpack(f"{order}II", zlib.decompressobj().decompress(content, 8))
+    budget.check(length, "the next variable")
+    inflater = zlib.decompressobj()
+    element = inflater.decompress(content, 8 + length + 8)  # room to reach the checksum
+    if len(element) < 8 + length or inflater.unconsumed_tail:
+        raise ValueError("a compressed variable does not have the length it declares")
+    return element
+
+
+def _charge(matrix: memoryview, order: str, budget: Budget) -> None:
+    """Charge for the shapes that a matrix element declares, and those of its cells and fields."""
+    if not matrix:
+        return
+    parts = _elements(matrix, order)
+    matlab_class = struct.unpack_from(f"{order}I", next(parts)[1])[0] & 0xFF
+    n_values = 0
+    if matlab_class != _OPAQUE_CLASS:
+        shape = tuple(np.frombuffer(next(parts)[1], f"{order}u4").tolist())
+        n_values = math.prod(shape)
+        if matlab_class in _CONTAINER_CLASSES:
+            budget.spend(_BYTES_PER_CELL * n_values, f"a cell array of shape {shape}")
+        else:
+            stored = len(matrix) // 4 if matlab_class == _SPARSE_CLASS else n_values
+            budget.spend_on_matrix(shape, stored)
+    for kind, content in parts:
+        budget.spend(8, "the next variable")
+        if kind == _MATRIX:
+            _charge(content, order, budget)
+        elif matlab_class in _CONTAINER_CLASSES:  # field names: each adds a slot to every entry
+            budget.spend(n_values * len(content), f"a struct array of shape {shape}")
+
+
+def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:
+    position = 0
+    while position + 8 <= len(data):
+        kind, length = struct.unpack_from(f"{order}II", data, position)
+        start = position + 8
+        if kind >> 16:  # up to four bytes are packed into the tag itself
+            kind, length, start = kind & 0xFFFF, kind >> 16, position + 4
+        if kind not in _ELEMENT_TYPES or start + length > len(data):
+            raise ValueError("a variable is malformed")
+        yield kind, data[start : start + length]
+        position = (start + length + 7) // 8 * 8
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, MatlabOpaque | MatlabFunction):
+        return None
+    if value is not None and value.dtype.names:
+        return {
+            field: _plain(value[field].item() if value.size == 1 else value[field])
+            for field in value.dtype.names
+        }
+    if value is not None and value.dtype == object:
+        for position in np.ndindex(value.shape):
+            value[position] = _plain(value[position])
+    return value
