@@ -1,0 +1,206 @@
+"""Plots of what a fitted SLIM or CoDiSP has learnt."""
+
+from collections.abc import Callable, Mapping
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from mmbook.base import as_views
+from mmbook.labels import read_label_matrix
+from mmbook.metrics import macro_f1, micro_f1, subset_accuracy
+from mmbook.plotting.axes import axes_or_new, name_ticks
+from mmbook.plotting.style import BLUE, DIVERGING, GREY, RED
+
+Metric = Callable[[np.ndarray, np.ndarray], float]
+
+_STEP_METRICS: dict[str, Metric] = {
+    "micro-F1": lambda Y, probabilities: micro_f1(Y, probabilities > 0.5),
+    "macro-F1": lambda Y, probabilities: macro_f1(Y, probabilities > 0.5),
+    "subset accuracy": lambda Y, probabilities: subset_accuracy(Y, probabilities > 0.5),
+}
+
+
+def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot SLIM's objective by iteration, or CoDiSP's loss by epoch (Chapters 5 and 11).
+
+    Parameters
+    ----------
+    model : a fitted SLIM or CoDiSP estimator
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    if hasattr(model, "history_"):
+        ax, history = axes_or_new(ax), model.history_
+        epochs = np.arange(1, len(history["prediction"]) + 1)
+        ax.plot(epochs, history["prediction"], label="training rows")
+        ax.set(xlabel="epoch", ylabel="prediction loss")
+        ax.legend()
+    else:
+        objective = _learnt(model, "objective_")
+        ax = axes_or_new(ax)
+        ax.plot(objective, marker=".")
+        ax.set(xlabel="iteration", ylabel="objective")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def plot_modality_weights(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot how much each modality counts in SLIM's predictions (Chapters 5 and 14).
+
+    Parameters
+    ----------
+    model : a fitted SLIM estimator
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    ax = _bars(_learnt(model, "modality_weights_"), model.modality_names_, ax)
+    ax.bar_label(ax.containers[-1], fmt="%.2f", padding=3)  # type: ignore[arg-type]
+    ax.set(xlabel="weight in the prediction", xmargin=0.12)
+    return ax
+
+
+def plot_top_features(
+    model: Any, modality: str, target: Any = None, *, n_features: int = 10, ax: Axes | None = None
+) -> Axes:
+    """Plot the features that speak most for or against one class in SLIM (Chapter 14).
+
+    A bar is a feature's entry of W_k for the class, less its mean entry for the other classes.
+    The weights apply to the scaled features, and correlated features share theirs.
+
+    Parameters
+    ----------
+    model : a fitted SLIM estimator
+    modality : str
+    target : optional
+        One of ``classes_``. With two classes it defaults to the second.
+    n_features : int, default=10
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    coef = _learnt(model, "coef_")
+    names, classes = list(model.modality_names_), model.classes_.tolist()
+    if target is None and len(classes) == 2:
+        target = classes[1]
+    if modality not in names:
+        raise ValueError(f"modality must be one of {names}, got {modality!r}.")
+    if target not in classes:
+        raise ValueError(f"target must be one of {classes}, got {target!r}.")
+    if n_features < 1:
+        raise ValueError(f"n_features must be at least 1, got {n_features}.")
+
+    W, column = coef[names.index(modality)], classes.index(target)
+    contrast = W[:, column] - np.delete(W, column, axis=1).mean(axis=1)
+    top = np.argsort(-np.abs(contrast), kind="stable")[:n_features]
+    columns = model.modality_columns_[modality]
+    ax = _bars(contrast[top], [f"feature {j}" for j in top] if columns is None else columns[top], ax)
+    ax.set_xlabel(f"weight against (left) or for (right) class {target}", parse_math=False)
+    ax.set_title(modality, parse_math=False)
+    return ax
+
+
+def plot_label_correlation(model: Any, labels: Any = None, *, ax: Axes | None = None) -> Axes:
+    """Show CoDiSP's matrix R: each label's effect on each at the next step (Chapter 10).
+
+    Parameters
+    ----------
+    model : a fitted CoDiSP estimator, or an array of shape (L, L)
+    labels : sequence of L names, optional
+        By default, the columns of the DataFrame that the model was trained on, or numbers.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    is_model = isinstance(model, BaseEstimator)
+    R = np.asarray(_learnt(model, "label_correlation_") if is_model else model)
+    if R.ndim != 2 or R.shape[0] != R.shape[1]:
+        raise ValueError(f"R must be a square matrix, got shape {R.shape}.")
+    if labels is None:
+        labels = getattr(model, "label_names_", None)
+    labels = [str(label) for label in (range(len(R)) if labels is None else labels)]
+    if len(labels) != len(R):
+        raise ValueError(f"There are {len(labels)} names for {len(R)} labels.")
+
+    ax = axes_or_new(ax, width=5.6, height=4.6)
+    limit = np.abs(R).max() or 1  # so that zero is white, also when R is all zeros
+    image = ax.imshow(R, cmap=DIVERGING, vmin=-limit, vmax=limit)
+    ax.figure.colorbar(image, ax=ax, shrink=0.8, label="effect on the logit")
+    name_ticks(ax.xaxis, labels, rotation=90 if max(map(len, labels)) > 2 else 0)
+    name_ticks(ax.yaxis, labels)
+    ax.set(xlabel="to label, at the next step", ylabel="from label")
+    return ax
+
+
+def plot_step_scores(
+    model: Any,
+    X: Any,
+    Y: Any,
+    metrics: Mapping[str, Metric] | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Score each step of CoDiSP's chain as it reads one more modality (Chapters 10 and 11).
+
+    Parameters
+    ----------
+    model : a fitted CoDiSP estimator
+    X : Views, or anything else that the model predicts from
+    Y : array of shape (n, L)
+        The true labels, with NaN for unknown.
+    metrics : dict, optional
+        From a name to a function of ``(Y, probabilities)``. By default micro-F1, macro-F1 and
+        subset accuracy, at a threshold of 0.5.
+    ax : Axes, optional
+        Where to draw. By default, a new figure.
+
+    Returns
+    -------
+    Axes
+    """
+    steps = list(model.staged_predict_proba(X))
+    Y, _ = read_label_matrix(Y, as_views(X))
+    names = ["common", *model.modality_names_][-len(steps) :]  # CoDiSP-NC has no common step
+
+    ax = axes_or_new(ax)
+    for (name, metric), marker in zip((metrics or _STEP_METRICS).items(), cycle("os^Dv")):
+        ax.plot([metric(Y, probabilities) for probabilities in steps], marker=marker, label=name)
+    name_ticks(ax.xaxis, names)
+    ax.set(xlabel="vector read at this step", ylabel="score")
+    ax.legend()
+    return ax
+
+
+def _learnt(model: Any, attribute: str) -> Any:
+    check_is_fitted(model)
+    if not hasattr(model, attribute):
+        raise TypeError(f"This plot shows {attribute}, which {type(model).__name__} does not have.")
+    return getattr(model, attribute)
+
+
+def _bars(values: np.ndarray, names: Any, ax: Axes | None) -> Axes:
+    """Horizontal bars from the top down, red where they are negative."""
+    ax = axes_or_new(ax, height=1.1 + 0.27 * len(values))
+    ax.barh(range(len(values)), values, color=[RED if value < 0 else BLUE for value in values])
+    ax.axvline(0, color=GREY, linewidth=0.8)
+    name_ticks(ax.yaxis, names)
+    ax.yaxis.set_inverted(True)
+    return ax
