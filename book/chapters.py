@@ -1,0 +1,31 @@
+"""What the tests read from the chapters' notebooks."""
+
+import re
+from pathlib import Path
+from textwrap import dedent
+
+from nbformat import NotebookNode
+
+ROOT = Path(__file__).resolve().parents[1]
+CHAPTERS = sorted(ROOT.glob("notebooks/[0-9][0-9]_*.ipynb"))
+
+SOLUTION = re.compile(r"<details>(.*?)</details>", re.DOTALL)
+PYTHON_BLOCK = re.compile(r"^ *```python\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
+NEEDS_DATA = re.compile(r"^# Needs downloaded data: (.+)$", re.MULTILINE)
+
+
+def sources(notebook: NotebookNode, cell_type: str) -> list[str]:
+    """The text of each cell of one type."""
+    return [cell.source for cell in notebook.cells if cell.cell_type == cell_type]
+
+
+def solution_code(notebook: NotebookNode) -> list[str]:
+    """Each Python block inside a folded solution, in reading order."""
+    solutions = SOLUTION.findall("\n".join(sources(notebook, "markdown")))
+    return [dedent(code) for solution in solutions for code in PYTHON_BLOCK.findall(solution)]
+
+
+def needed_downloads(notebook: NotebookNode) -> list[str]:
+    """The data sets named in a comment such as ``# Needs downloaded data: cll, cora``."""
+    lines = NEEDS_DATA.findall("\n".join(sources(notebook, "code")))
+    return [name.strip() for line in lines for name in line.split(",")]
