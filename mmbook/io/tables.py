@@ -12,7 +12,8 @@ import pandas as pd
 
 from mmbook.io.tables_cells import MISSING, NUMBER, as_numbers, as_text, quote, spelling_key
 from mmbook.io.tables_formats import PARQUET_SUFFIXES
-from mmbook.io.tables_layout import Grid, TableOptions, match_names, read_grid
+from mmbook.io.tables_layout import Grid, match_names, read_grid
+from mmbook.io.tables_options import TableOptions
 from mmbook.persistence import atomic_write
 
 __all__ = ["TableOptions", "read_labels", "read_table", "write_table"]
@@ -41,7 +42,7 @@ def read_table(
     """
     how = TableOptions(**options)
     with _naming(path):
-        grid = read_grid(Path(path), how)
+        grid = read_grid(Path(path).expanduser(), how, numbers=True)
         renamed = {} if features is None else _select(grid, features, how, "feature")
         if "" in grid.columns:
             raise ValueError(
@@ -89,7 +90,7 @@ def read_labels(
     if spellings not in (None, "merge", "keep"):
         raise ValueError(f"--spellings must be merge or keep, not {spellings!r}")
     with _naming(path):
-        grid = read_grid(Path(path), how)
+        grid = read_grid(Path(path).expanduser(), how, numbers=False)
         targets = [targets] if isinstance(targets, str) else targets
         renamed = {} if targets is None else _select(grid, targets, how, "target")
         text = np.column_stack([as_text(column).to_numpy(object) for column in grid.cells.columns])
@@ -200,7 +201,7 @@ def _without_repeats(table: pd.DataFrame, duplicates: str | None, kind: str) -> 
         names = repeats.index[~same.all(axis=1)].unique()
         raise ValueError(
             f"it has a duplicate {kind} with different values: {quote(names)}. Mend the table, "
-            f"or give --duplicates first{' or --duplicates mean' if numeric else ''}"
+            f"check --id, or give --duplicates first{' or --duplicates mean' if numeric else ''}"
         )
     return first
 
@@ -208,6 +209,10 @@ def _without_repeats(table: pd.DataFrame, duplicates: str | None, kind: str) -> 
 def _tidy_labels(labels: pd.Series, spellings: str | None) -> pd.Series:
     """NaN for a gap, 1 for 1.0, and one spelling for each class."""
     classes = {label: re.sub(r"^(-?\d+)[.,]0+$", r"\1", label) for label in labels.unique()}
+    if errors := [label for label in classes if re.fullmatch(r"#([A-Z/0]+!|NAME\?)", label)]:
+        raise ValueError(
+            f"{labels.name!r} holds the spreadsheet error {errors[0]}. Mend or empty it"
+        )
     labels = labels.map(classes).where(~labels.isin(MISSING))
     if spellings == "keep":
         return labels

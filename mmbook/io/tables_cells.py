@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,8 @@ def as_text(cells: pa.Array | pa.ChunkedArray) -> pd.Index:
     if pa.types.is_floating(cells.type):
         whole = pc.and_(pc.equal(pc.floor(cells), cells), pc.less(pc.abs(cells), 2.0**63))
         text = pc.if_else(whole, cells.cast(pa.int64(), safe=False).cast(pa.string()), text)
-    text = pc.utf8_trim_whitespace(pc.utf8_normalize(text.fill_null(""), "NFC"))
+    text = pc.utf8_rtrim(text.fill_null(""), "\0")  # the padding of fixed-width exports
+    text = pc.utf8_trim_whitespace(pc.utf8_normalize(text, "NFC"))
     return pd.Index(text.to_pandas())
 
 
@@ -42,32 +44,36 @@ def as_numbers(
 ) -> np.ndarray:
     """The cells as an (n, d) array, NaN where missing. ``ids`` name the rows in messages."""
     values = np.empty(cells.shape, order="F")
-    columns, names, written = cells.columns, cells.column_names, []
-    for j, column in enumerate(columns):
-        if _holds_numbers(column.type):
-            values[:, j] = column.cast(pa.float64(), safe=False).to_numpy()
+    columns, names, types = cells.columns, cells.column_names, cells.schema.types
+    float64, written = pa.float64(), []
+    for j, (column, kind) in enumerate(zip(columns, types, strict=True)):
+        if kind == float64:
+            values[:, j] = column.to_numpy()
+        elif _holds_numbers(kind):
+            values[:, j] = column.cast(float64, safe=False).to_numpy()
         else:
             written.append(j)
     if not written:
         return values
 
     # All text columns end to end, so that a wide table takes as few calls as a narrow one.
-    parts = [columns[j] if columns[j].type == pa.string() else _text(columns[j]) for j in written]
+    parts = [columns[j] if types[j] == pa.string() else _text(columns[j]) for j in written]
     text = pa.chunked_array([chunk for part in parts for chunk in part.chunks], pa.string())
     try:
         parsed = _parse(text, decimal, delimiter)
     except _BadCell as bad:
-        j, i = divmod(bad.position, len(ids))
+        where = bad.where.to_numpy().reshape(len(written), -1)
+        j, i = np.unravel_index(where.argmax(), where.shape)
+        others = [names[written[k]] for k in np.flatnonzero(where.any(axis=1))[1:]]
         raise ValueError(
-            f"{quote([text[bad.position].as_py()])} in row {ids[i]!r}, column "
-            f"{names[written[j]]!r}, {bad.reason}"
+            f"{quote([parts[j][int(i)].as_py()])} in row {ids[i]!r}, column {names[written[j]]!r}"
+            f"{f' (and cells of {quote(others)})' if others else ''} {bad.reason}"
         ) from None
-    if len(written) == len(columns):
-        return parsed.reshape(len(written), -1).T
     values[:, written] = parsed.reshape(len(written), -1).T
     return values
 
 
+@cache
 def _holds_numbers(kind: pa.DataType) -> bool:
     tests = (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_decimal)
     return any(test(kind) for test in tests)
@@ -79,7 +85,7 @@ def _text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 
 class _BadCell(Exception):
     def __init__(self, where: pa.ChunkedArray, reason: str) -> None:
-        self.position, self.reason = pc.index(where, True).as_py(), reason
+        self.where, self.reason = where, reason
 
 
 def _parse(text: pa.ChunkedArray, decimal: str | None, delimiter: str | None) -> np.ndarray:
@@ -98,6 +104,7 @@ def _parse(text: pa.ChunkedArray, decimal: str | None, delimiter: str | None) ->
     with suppress(pa.ArrowInvalid):
         return _floats(text, missing)
 
+    text = pc.replace_substring(text, "\u2212", "-")  # the typographic minus
     lower = pc.utf8_lower(text)
     text = pc.if_else(pc.equal(lower, "true"), "1", pc.if_else(pc.equal(lower, "false"), "0", text))
     try:
@@ -106,7 +113,7 @@ def _parse(text: pa.ChunkedArray, decimal: str | None, delimiter: str | None) ->
         readable = pc.or_(pc.is_in(text, missing), pc.match_substring_regex(text, f"^{NUMBER}$"))
         raise _BadCell(
             pc.invert(readable),
-            "is not a number. Mend the cell, leave its column or row out with --drop, "
+            "is text, not a number. Mend the cell, leave its column or row out with --drop, "
             "or name the id column with --id",
         ) from None
 

@@ -11,53 +11,9 @@ import pyarrow as pa
 
 from mmbook.io.tables_cells import MISSING, NUMBER, as_text, quote, spelling_key
 from mmbook.io.tables_formats import read_cells
+from mmbook.io.tables_options import TableOptions
 
 SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average")
-
-
-@dataclass(frozen=True)
-class TableOptions:
-    """How to read one table (Chapter 14). Each field is also an option of the command line.
-
-    Parameters
-    ----------
-    id : str, optional
-        The column that names the rows; by default the first.
-    samples_in_columns : bool
-        The header holds the sample ids and each row is a feature, as in omics tables.
-    drop : sequence of str
-        Columns or rows to leave out. Those found are listed in the result's ``attrs["dropped"]``.
-    duplicates : {"first", "mean"}, optional
-        What to keep of rows or columns that share a name and differ. By default they are refused.
-    sheet : str, optional
-        The sheet of a workbook; by default the only one that holds a table.
-    header : int, optional
-        The row of column names, counted from 1; by default the first row that is not a title.
-    delimiter : str, optional
-        The character between fields; by default detected among comma, semicolon, tab and bar.
-    decimal : {".", ","}, optional
-        The decimal mark; by default detected. Once it is given, thousands may be separated.
-    encoding : str
-        The encoding of a text file.
-    """
-
-    id: str | None = None
-    samples_in_columns: bool = False
-    drop: Sequence[str] = ()
-    duplicates: str | None = None
-    sheet: str | None = None
-    header: int | None = None
-    delimiter: str | None = None
-    decimal: str | None = None
-    encoding: str = "utf-8"
-
-    def __post_init__(self) -> None:
-        if isinstance(self.drop, str):
-            object.__setattr__(self, "drop", [self.drop])
-        if self.duplicates not in (None, "first", "mean"):
-            raise ValueError(f"--duplicates must be first or mean, not {self.duplicates!r}")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal must be a point or a comma, not {self.decimal!r}")
 
 
 @dataclass
@@ -91,11 +47,9 @@ def match_names(wanted: Sequence[str], names: pd.Index) -> list[str | None]:
     return [found[0] if len(found) == 1 else None for found in options]
 
 
-def read_grid(path: Path, options: TableOptions) -> Grid:
+def read_grid(path: Path, options: TableOptions, numbers: bool) -> Grid:
     """Read a file, take out its id column, and leave out what is empty or dropped."""
-    cells, delimiter = read_cells(
-        path, options.sheet, options.header, options.delimiter, options.encoding
-    )
+    cells, delimiter = read_cells(path, options, numbers)
     names = as_text(pa.array(cells.column_names, pa.string()))
     used = np.array([bool(name) or _has_values(cells[j]) for j, name in enumerate(names.tolist())])
     if used.sum() < 2 or len(cells) == 0:
@@ -164,7 +118,9 @@ def _check_header(grid: Grid) -> None:
         return
     numbers = pd.Series(pd.to_numeric(names, errors="coerce"))
     in_order = numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing
-    if re.search(r"\d", grid.rows.name or "") or not (in_order or (numbers.dropna() % 1 == 0).all()):
+    if re.search(r"\d", grid.rows.name or "") or not (
+        in_order or (numbers.dropna() % 1 == 0).all()
+    ):
         raise ValueError(
             f"its first row holds numbers ({quote(grid.columns, 2)}), not column names. "
             "Add a header, or confirm that this row is one with --header"

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from mmbook.io import tables_formats
+from mmbook.io import tables_formats, tables_text
 from mmbook.io.tables import read_labels, read_table, write_table
 
 PLAIN = "id,dose,age\n007,1.5,40\n010,-0.25,\nNA,3,61\n"
@@ -53,6 +53,8 @@ SAME_TABLE = {
     "semicolons and points": (PLAIN.replace(",", ";"), {}),
     "quoted decimal commas": ('id,dose,age\n007,"1,5",40\n010,"-0,25",NA\nNA,3,61', {}),
     "old mac": (PLAIN.replace("\n", "\r"), {}),
+    "typographic minus": (PLAIN.replace("-", "\u2212"), {}),
+    "padding": (PLAIN.replace("007", "007\0"), {}),
     "spaces": (PLAIN.replace(",", " , "), {}),
     "title": ("Trial report,,\n,,\n" + PLAIN, {}),
     "comments": ("# exported\n# by the lab\n" + PLAIN + "# end\n", {}),
@@ -221,7 +223,8 @@ def test_a_tiny_workbook_with_far_apart_cells_is_refused(tmp_path):
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS", "MAX_COLUMNS"])
 def test_limits(tmp_path, monkeypatch, suffix, limit):
     write_table(pd.DataFrame(VALUES, IDS, ["dose", "age"]), tmp_path / f"table{suffix}")
-    monkeypatch.setattr(tables_formats, limit, 2)
+    for module in (tables_formats, tables_text):
+        monkeypatch.setattr(module, limit, 2, raising=False)
     with pytest.raises(ValueError, match="the limit is 2"):
         read_table(tmp_path / f"table{suffix}")
 
@@ -232,6 +235,11 @@ def test_only_empty_and_na_cells_are_unlabelled(write):
     labels = read_labels(path, "status")["status"]
     assert labels[:6].tolist() == ["-1", "1", "1", "None", "null", "01"]
     assert labels[6:].isna().all()
+
+
+def test_a_spreadsheet_error_is_no_class(write):
+    with pytest.raises(ValueError, match="'y' holds the spreadsheet error #REF!"):
+        read_labels(write("id,y\na,M\nb,#REF!\n"))
 
 
 def test_spellings_are_refused_merged_or_kept(write):
