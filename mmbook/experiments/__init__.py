@@ -3,6 +3,7 @@
 from mmbook.experiments.codisp_protocol import codisp_scores, codisp_split, evaluate_codisp
 from mmbook.experiments.comparison import paired
 from mmbook.experiments.literature import CODISP_DATASETS, SLIM_DATASETS, published
+from mmbook.experiments.reproduction import reproduce
 from mmbook.experiments.slim_protocol import Split, evaluate_slim, slim_scores, slim_split
 
 __all__ = [
@@ -15,6 +16,7 @@ __all__ = [
     "evaluate_slim",
     "paired",
     "published",
+    "reproduce",
     "slim_scores",
     "slim_split",
 ]

@@ -93,6 +93,8 @@ def run_experiments(
     """
     if not isinstance(jobs, Integral) or jobs == 0:
         raise ValueError(f"jobs must be a positive number, or -1 for all cores, got {jobs!r}.")
+    if not experiments:
+        raise ValueError("There is nothing to run: no method was chosen that suits the data.")
     path = None if out is None else Path(out).expanduser()
     key_columns = ["dataset", "method", *experiments[0].conditions, "seed"]
     fingerprints: dict[Key, str] = {}

@@ -32,15 +32,15 @@ class FilledLogistic(TunedBaseline):
 class FilledSelfTraining(TunedBaseline):
     """Logistic regression that retrains on its own confident guesses (Chapter 7).
 
-    ``C`` is that of `FilledLogistic`, and validation then picks the confidence threshold.
-    Parameters are those of `TunedBaseline`.
+    ``C`` is that of `FilledLogistic`, and validation then picks the confidence threshold
+    for up to five rounds. Parameters are those of `TunedBaseline`.
     """
 
     def _recipe(self, X: Views, codes: np.ndarray) -> Recipe:
         labels = np.where(codes >= 0, codes, np.nan)
         C = FilledLogistic(self.scale, None, self.random_state).fit(X, labels).best_params_["C"]
-        grid = {"estimator__C": [C], "threshold": [0.99, 0.9, 0.75]}
-        classifier = SelfTrainingClassifier(_logistic())
+        grid = {"estimator__C": [C], "threshold": [0.95, 0.8]}
+        classifier = SelfTrainingClassifier(_logistic(), max_iter=5)
         return Recipe(_FilledRows(span="all"), {}, classifier, grid, uses_unlabelled=True)
 
 
@@ -100,7 +100,7 @@ class _FilledRows(TransformerMixin, BaseEstimator):
         return self._rotate(dense(self.filler_.transform(X)).astype(np.float32) - self.mean_)
 
     def _rotate(self, rows: np.ndarray) -> np.ndarray:
-        return (rows if self.basis_ is None else rows @ self.basis_).astype(float)
+        return rows if self.basis_ is None else rows @ self.basis_
 
 
 class _NeighbourGraph(TransformerMixin, BaseEstimator):
@@ -111,13 +111,13 @@ class _NeighbourGraph(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Views, labelled: Any = None) -> Any:
         self.filler_ = _FilledRows()
-        rows = self.filler_.fit_transform(X).astype(np.float32)
+        rows = self.filler_.fit_transform(X)
         self.search_ = NearestNeighbors(n_neighbors=self.n_neighbours, metric="cosine").fit(rows)
         links = self.search_.kneighbors_graph(rows)
         return links.maximum(links.T).tocsr()
 
     def transform(self, X: Views) -> Any:
-        return self.search_.kneighbors_graph(self.filler_.transform(X).astype(np.float32))
+        return self.search_.kneighbors_graph(self.filler_.transform(X))
 
 
 def _given_graph(training_links: Any, links: Any) -> Any:
