@@ -1,4 +1,4 @@
-"""What the tests read from the chapters' notebooks."""
+"""What the tests read from the chapters and the table of contents."""
 
 import re
 from pathlib import Path
@@ -29,3 +29,8 @@ def needed_downloads(notebook: NotebookNode) -> list[str]:
     """The data sets named in a comment such as ``# Needs downloaded data: cll, cora``."""
     lines = NEEDS_DATA.findall("\n".join(sources(notebook, "code")))
     return [name.strip() for line in lines for name in line.split(",")]
+
+
+def pages() -> list[str]:
+    """Every page in the table of contents, as its path with no suffix."""
+    return re.findall(r"(?:root|file): (\S+)", (ROOT / "_toc.yml").read_text("utf-8"))

@@ -27,4 +27,4 @@ jobs:
         run: |
           git config user.name "$GITHUB_ACTOR"
           git config user.email "$GITHUB_ACTOR@users.noreply.github.com"
-          pipx run ghp-import==2.1.0 --no-jekyll --no-history --push _build/html
+          pipx run ghp-import==2.1.0 --no-jekyll --no-history --branch gh-pages --push _build/html

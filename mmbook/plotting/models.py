@@ -109,7 +109,9 @@ def plot_top_features(
     contrast = W[:, column] - np.delete(W, column, axis=1).mean(axis=1)
     top = np.argsort(-np.abs(contrast), kind="stable")[:n_features]
     columns = model.modality_columns_[modality]
-    ax = _bars(contrast[top], [f"feature {j}" for j in top] if columns is None else columns[top], ax)
+    ax = _bars(
+        contrast[top], [f"feature {j}" for j in top] if columns is None else columns[top], ax
+    )
     ax.set_xlabel(f"weight against (left) or for (right) class {target}", parse_math=False)
     ax.set_title(modality, parse_math=False)
     return ax

@@ -1,0 +1,144 @@
+"""The built book, as a reader sees it in Chromium."""
+
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+from book.chapters import CHAPTERS, ROOT, pages
+
+pytestmark = pytest.mark.slow
+
+PHONE = {"width": 390, "height": 844}
+GENERATED_PAGES = ["search", "genindex", "_modules/mmbook/views"]
+CHAPTER = "notebooks/02_masked_loss"
+
+SETTLE = """async () => {
+    await window.MathJax?.startup?.promise;
+    document.querySelectorAll("article details").forEach(folded => folded.open = true);
+    await document.fonts.ready;
+}"""
+
+FIND_FAULTS = r"""() => {
+    const all = selector => [...document.querySelectorAll(selector)];
+    const prose = document.body.cloneNode(true);
+    prose.querySelectorAll("pre, code, script, style, mjx-container").forEach(e => e.remove());
+    const tex = prose.textContent.match(/.{0,30}(\\[a-zA-Z(\[]|\$).{0,30}/g) ?? [];
+    return [
+        // MathJax shows an unknown command in red instead of reporting an error.
+        ...all("mjx-merror, mjx-mtext[style*='red']").map(
+            e => `broken maths: ${e.closest("mjx-container").textContent}`),
+        ...tex.map(text => `raw TeX: ${text}`),
+        ...all("article img").filter(e => !e.naturalWidth).map(e => `broken image: ${e.alt}`),
+        ...all("article img").filter(e => !e.alt || e.alt.includes(".png")).map(
+            e => `no alt text: ${e.src.slice(0, 99)}`),
+        ...all("html, .bd-article-container, article").filter(
+            e => e.scrollWidth > e.clientWidth + 1).map(
+            e => `sideways scroll: ${e.tagName} is ${e.scrollWidth} px wide`),
+    ];
+}"""
+
+
+def visit(page, address, name):
+    page.goto(f"{address}/{name}.html")
+    page.evaluate(SETTLE)
+
+
+@pytest.mark.parametrize("name", pages() + GENERATED_PAGES)
+def test_page_has_no_fault_on_a_phone(page, faults, address, name):
+    page.set_viewport_size(PHONE)
+    visit(page, address, name)
+    assert page.evaluate(FIND_FAULTS) + faults == []
+
+
+@pytest.mark.parametrize(
+    ("markup", "fault"),
+    [
+        (r"<span class='math'>\(\frac{1}\)</span>", "broken maths"),
+        (r"<span class='math'>\(\nosuchcommand\)</span>", "broken maths"),
+        (r"<p>$x_k$</p>", "raw TeX"),
+        ("<div style='width: 500px'>wide</div>", "sideways scroll"),
+        ("<img src='../_static/logo.svg'>", "no alt text"),
+        ("<img src='absent.svg' alt='absent'>", "console error"),
+        ("<img src='ELSEWHERE/_static/logo.svg' alt='outside'>", "outside request"),
+    ],
+)
+def test_a_planted_fault_is_found(page, faults, site, address, markup, fault):
+    markup = markup.replace("ELSEWHERE", address.replace("127.0.0.1", "localhost"))
+    text = (site / "book/errata.html").read_text("utf-8").replace("</h1>", f"</h1>{markup}")
+    page.route("**/errata.html", lambda route: route.fulfill(body=text, content_type="text/html"))
+    page.set_viewport_size(PHONE)
+    visit(page, address, "book/errata")
+    assert any(found.startswith(fault) for found in page.evaluate(FIND_FAULTS) + faults)
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS, ids=lambda path: path.stem)
+def test_each_step_of_each_slider_changes_its_figure(page, faults, address, chapter):
+    page.goto(f"{address}/notebooks/{chapter.stem}.html")
+    sliders = page.locator(".mmbook-slider").all()
+    assert len(sliders) == chapter.read_text("utf-8").count('class=\\"mmbook-slider') > 0
+    for slider in sliders:
+        control, image = slider.locator("input"), slider.locator("img")
+        steps = int(control.get_attribute("max")) + 1
+        frames, texts = set(), set()
+        for key in ["Home"] + ["ArrowRight"] * (steps - 1):
+            control.press(key)
+            frames.add(image.evaluate("async image => (await image.decode(), image.currentSrc)"))
+            texts.add(slider.locator("output").inner_text())
+        expect(image).to_be_visible()
+        assert len(frames) == len(texts) == steps
+    assert faults == []
+
+
+def test_search_finds_a_chapter_and_an_api_entry(page, faults, address):
+    visit(page, address, "book/index")
+    for query, target in [("masked squared", "02_masked_loss"), ("LabelledKFold", "api/")]:
+        page.locator(".search-button-field:visible").first.click()
+        page.locator("#pst-search-dialog input").fill(query)
+        page.keyboard.press("Enter")
+        page.locator(f"#search-results a[href*='{target}']").first.wait_for()
+    assert faults == []
+
+
+def test_download_button_gives_the_notebook(page, address):
+    visit(page, address, CHAPTER)
+    page.locator(".dropdown-download-buttons > button").click()
+    with page.expect_download() as download:
+        page.locator(".btn-download-source-button").click()
+    assert download.value.suggested_filename == "02_masked_loss.ipynb"
+    assert nbformat.read(download.value.path(), 4) == nbformat.read(ROOT / f"{CHAPTER}.ipynb", 4)
+
+
+def test_dark_mode_darkens_the_page_and_leaves_figures_alone(page, address):
+    def style(selector, name):
+        return page.locator(selector).first.evaluate(f"e => getComputedStyle(e).{name}")
+
+    def brightness(selector, name):
+        return int(style(selector, name).partition("(")[2].partition(",")[0])
+
+    visit(page, address, CHAPTER)
+    assert brightness("body", "backgroundColor") > 200
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("html")).to_have_attribute("data-theme", "dark")
+    assert brightness("body", "backgroundColor") < 50
+    assert brightness("article p", "color") > 180
+    assert brightness(".mmbook-slider label", "color") > 180
+    assert style(".cell_output img", "filter") == "none"
+
+
+def test_menu_opens_on_a_phone(page, address):
+    page.set_viewport_size(PHONE)
+    visit(page, address, "book/index")
+    page.locator(".primary-toggle:visible").click()
+    page.locator("dialog[open]").get_by_role("link", name="Notation").click()
+    expect(page.locator("article h1")).to_contain_text("Notation")
+
+
+def test_landing_page_shows_the_routes_on_one_screen(page, address):
+    page.goto(f"{address}/")
+    expect(page.locator(".routes")).to_be_in_viewport(ratio=1)
+
+
+def test_maths_is_typeset_with_no_server(page, faults, site):
+    visit(page, site.as_uri(), "book/errata")
+    assert page.locator("mjx-container").count() == page.locator(".math").count() > 0
+    assert faults == []

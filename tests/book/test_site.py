@@ -1,0 +1,95 @@
+"""The files of the built book: links, the API's ties to the chapters, and the launch buttons."""
+
+import shutil
+from functools import cache
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+import pytest
+from bs4 import BeautifulSoup
+from IPython.core.inputtransformer2 import TransformerManager
+
+from book._ext.api_links import catalogue
+from book.chapters import CHAPTERS, ROOT
+
+pytestmark = pytest.mark.slow
+
+
+@cache
+def read(path):
+    return BeautifulSoup(path.read_text("utf-8"), "html.parser")
+
+
+@cache
+def anchors(path):
+    return {tag["id"] for tag in read(path).select("[id]")}
+
+
+def test_no_internal_link_is_broken(site):
+    broken, checked = set(), 0
+    for page in set(site.rglob("*.html")) - set(site.glob("_static/**/*.html")):
+        for tag in read(page).select("[href], [src]"):
+            link = urlsplit(tag.get("href") or tag.get("src") or "")
+            if link.scheme:
+                continue
+            target = (page.parent / unquote(link.path)).resolve() if link.path else page
+            checked += 1
+            if not target.is_file() or (link.fragment and link.fragment not in anchors(target)):
+                broken.add(f"{page.relative_to(site)}: {link.geturl()}")
+    assert checked > 1000
+    assert not broken
+
+
+def test_api_entries_and_chapters_link_to_each_other(site):
+    from_entries = {
+        (entry.dt["id"], urlsplit(link["href"]).path.rpartition("/")[2])
+        for page in site.glob("book/api/*.html")
+        for entry in read(page).select("dl.py.class, dl.py.function")
+        for link in entry.select(".in-the-book a")
+    }
+    from_chapters = {
+        (urlsplit(link["href"]).fragment, page.name)
+        for page in site.glob("notebooks/*.html")
+        for link in read(page).select("article a[href*='/api/']")
+    }
+    assert from_entries == from_chapters
+    assert {entry for entry, _ in from_entries} == {entry.path for entry in catalogue(ROOT)}
+    assert {page for _, page in from_entries} == {f"{path.stem}.html" for path in CHAPTERS}
+
+
+def test_chapters_carry_their_numbers_and_alt_text(site):
+    for path in CHAPTERS:
+        page = read(site / "notebooks" / f"{path.stem}.html")
+        assert page.select_one("article h1").text.startswith(f"{int(path.name[:2])}. ")
+        outputs = [out for cell in nbformat.read(path, 4).cells for out in cell.get("outputs", [])]
+        stored = [out.data["text/plain"] for out in outputs if "image/png" in out.get("data", {})]
+        assert [image["alt"] for image in page.select(".cell_output img")] == stored
+
+
+@pytest.mark.parametrize("url", ["", "https://github.com/OWNER/NAME"])
+def test_one_setting_switches_on_colab_and_binder(build, tmp_path, url):
+    for folder in ("book/_ext", "book/_static"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    lines = (ROOT / "_config.yml").read_text("utf-8").splitlines()
+    lines = [f'  url: "{url}"' if line.startswith("  url:") else line for line in lines]
+    (tmp_path / "_config.yml").write_text("\n".join(lines), "utf-8")
+    (tmp_path / "_toc.yml").write_text("format: jb-book\nroot: notebooks/01_first")
+    (tmp_path / "notebooks").mkdir()
+    chapter = nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell("# First")])
+    nbformat.write(chapter, tmp_path / "notebooks/01_first.ipynb")
+
+    site = build(tmp_path)
+    links = read(site / "notebooks/01_first.html").select(".article-header-buttons a[href^=http]")
+    if not url:
+        assert not links
+        assert not (site / "colab").exists()
+        return
+    assert {link["href"] for link in links} == {
+        url,
+        "https://mybinder.org/v2/gh/OWNER/NAME/main?urlpath=lab/tree/notebooks/01_first.ipynb",
+        "https://colab.research.google.com/github/OWNER/NAME/blob/gh-pages/colab/01_first.ipynb",
+    }
+    set_up, *rest = nbformat.read(site / "colab/01_first.ipynb", 4).cells
+    assert rest == chapter.cells
+    assert f"--branch main {url} " in set_up.source
+    compile(TransformerManager().transform_cell(set_up.source), "set-up", "exec")
