@@ -66,7 +66,7 @@ def example_f1(Y: ArrayLike, predicted: ArrayLike) -> float:
 def micro_f1(Y: ArrayLike, predicted: ArrayLike) -> float:
     """One F1 over all known cells (Chapter 8). Arguments: `hamming_loss`."""
     true, guess, _ = _compare(Y, predicted)
-    sizes = np.count_nonzero(true) + np.count_nonzero(guess)
+    sizes = int(np.count_nonzero(true) + np.count_nonzero(guess))
     return float(2 * np.count_nonzero(true & guess) / max(sizes, 1))
 
 

@@ -77,9 +77,10 @@ def _cut(features: np.ndarray, columns: pd.Index, widths: dict[str, int]) -> Vie
     """Cut one matrix into consecutive blocks of columns."""
     ends = np.cumsum(list(widths.values()))
     blocks = {name: slice(end - widths[name], end) for name, end in zip(widths, ends, strict=True)}
-    X = Views({name: np.ascontiguousarray(features[:, block]) for name, block in blocks.items()})
-    X.columns.update({name: columns[block] for name, block in blocks.items()})
-    return X
+    return Views(
+        {name: np.ascontiguousarray(features[:, block]) for name, block in blocks.items()},
+        columns={name: columns[block] for name, block in blocks.items()},
+    )
 
 
 def _digits(dataset: DatasetInfo) -> Dataset:

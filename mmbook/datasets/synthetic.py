@@ -62,7 +62,7 @@ def make_multiclass(
     check_scalar(n_classes, "n_classes", Integral, min_val=1)
     sizes = np.ones(n_classes) if weights is None else np.asarray(weights, dtype=float)
     if sizes.shape != (n_classes,) or not (sizes > 0).all():
-        raise ValueError(f"weights must be {n_classes} positive numbers, got {weights}.")
+        raise ValueError(f"weights must be {n_classes} positive numbers, got {weights!r}.")
     rng = np.random.default_rng(random_state)
     quantiles = (rng.permutation(n_rows) + 0.5) / n_rows
     y = np.searchsorted(sizes.cumsum() / sizes.sum(), quantiles)
@@ -120,7 +120,7 @@ def _features(
 ) -> Views:
     sizes = list(widths.values() if isinstance(widths, Mapping) else widths)
     if np.size(signal) not in (1, len(sizes)) or not (np.asarray(signal) >= 0).all():
-        raise ValueError(f"signal must be one number or {len(sizes)}, none negative: {signal}.")
+        raise ValueError(f"signal must be one number or {len(sizes)}, none negative: {signal!r}.")
     if np.dtype(dtype) not in (np.float32, np.float64):
         raise ValueError(f"dtype must be float32 or float64, not {np.dtype(dtype)}.")
     if density is not None:

@@ -17,6 +17,7 @@ from mmbook.io.arff_table import Attribute, Table
 from mmbook.io.limits import Budget
 from mmbook.io.mat import dense
 
+_PART_OF_A_SET = re.compile(r"([-_.]?(train|test|sparse)([-_]?\d+)?)+$", re.IGNORECASE)
 _OFF_ON = [("0", "1"), ("-1", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y")]
 
 
@@ -59,9 +60,10 @@ def _label_positions(table: Table, path: Path, labels: Any) -> list[int]:
     if labels is None:
         return _find_labels(table, path)
     if isinstance(labels, int | np.integer):
-        if not 0 < abs(labels) < len(names):
-            raise ValueError(f"{abs(labels)} labels do not fit among {len(names)} attributes.")
-        return list(range(len(names))[:labels] if labels > 0 else range(len(names))[labels:])
+        count = int(labels)
+        if not 0 < abs(count) < len(names):
+            raise ValueError(f"{abs(count)} labels do not fit among {len(names)} attributes.")
+        return list(range(len(names))[:count] if count > 0 else range(len(names))[count:])
     if isinstance(labels, os.PathLike) or (isinstance(labels, str) and labels.endswith(".xml")):
         labels = _read_mulan_labels(Path(labels))
     wanted = {labels} if isinstance(labels, str) else set(labels)
@@ -71,32 +73,31 @@ def _label_positions(table: Table, path: Path, labels: Any) -> list[int]:
 
 
 def _find_labels(table: Table, path: Path) -> list[int]:
-    """From MEKA's ``-C`` option, Mulan's XML file, or Weka's class attribute."""
-    declared = []
-    if option := re.search(r"(?:^|[:\s])-C\s+(-?\d+)", table.relation):
-        declared.append(_label_positions(table, path, int(option[1])))
-    # scene-train.arff and scene-test.arff share scene.xml
-    stems = path.stem, re.sub(r"[-_.](train|test|tra|tst)\d*$", "", path.stem)
-    if xml := next((p for s in stems if (p := path.with_name(f"{s}.xml")).is_file()), None):
-        declared.append(_label_positions(table, path, xml))
-    if declared:
-        if declared[0] != declared[-1]:
-            raise ValueError(f"its -C option and {xml} disagree. Choose with labels=.")
-        return declared[0]
+    """From Mulan's XML file, MEKA's ``-C`` option, or Weka's class attribute."""
+    stem = _PART_OF_A_SET.sub("", path.stem)  # scene-train.arff goes with scene.xml
+    for xml in (path.with_suffix(".xml"), path.with_name(f"{stem}.xml")):
+        if xml.is_file():
+            return _label_positions(table, path, xml)
+    option = re.search(r"[:\s]-C\s+(-?\d+)", table.relation)
+    # Files converted for Mulan keep the option, though a filter has since moved their labels.
+    moved = re.search(r"weka\.filters\.[\w.]*attribute\.(Remove|Reorder)\b", table.relation)
+    if option and not moved:
+        return _label_positions(table, path, int(option[1]))
 
     attributes = table.attributes
     classes = [j for j, a in enumerate(attributes) if a.values and a.name.lower() == "class"]
     flags = [_flag_values(attribute) is not None for attribute in attributes]
-    if len(classes) == 1:
+    # Weka's class comes last, but a run of flags at either end may be labels instead.
+    run_of_flags = all(flags[:2]) or all(flags[-2:])
+    if len(classes) == 1 and not option:
         return classes
-    if attributes[-1].values and not flags[-1] and not any(flags[:2]):
-        return [len(attributes) - 1]
-    if flags[-1] and sum(flags) == 1:
+    if attributes[-1].values and not run_of_flags and not option:
         return [len(attributes) - 1]
     raise ValueError(
-        f"nothing says which attributes are labels: there is no {stems[1]}.xml beside it and no "
-        "-C option in its relation. Pass labels=n for the first n attributes, -n for the last n, "
-        "their names, the XML file, or False."
+        f"nothing says which attributes are labels: there is no {stem}.xml beside it, and its "
+        f"relation has {'a -C option from before its columns moved' if option else 'no -C option'}"
+        ". Pass labels=n for the first n attributes, -n for the last n, their names, the XML "
+        "file, or False."
     )
 
 

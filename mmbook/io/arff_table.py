@@ -4,6 +4,7 @@ import re
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
+from operator import length_hint
 from pathlib import Path
 from typing import Any
 
@@ -13,15 +14,19 @@ from scipy import sparse
 
 from mmbook.io.limits import Budget
 
-_TYPE_LAST = r"(?i)^(@attribute +(?:'.*'|\".*\"|\S+) +)"
-# Header forms that Weka reads and liac-arff refuses, or misreads: it would round an integer
-# attribute's 1.5 down to 1.
-_RESPELLINGS = [
-    (re.compile(r"(?i)^(@attribute +(?:'[^']*'|\"[^\"]*\"|[^\s{'\"]+))\{"), r"\1 {"),
-    (re.compile(_TYPE_LAST + r"(?:integer|real|numeric)(?: *[\[(%].*)?$"), r"\1numeric"),
-    (re.compile(_TYPE_LAST + r"date\b.*$"), r"\1string"),
-    (re.compile(r"\} *%[^}]*$"), "}"),
-]
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_VALUE = rf"""\s*+(?:{_QUOTED}|[^\s,'"{{}}]++)\s*+"""
+_ATTRIBUTE = re.compile(
+    rf"@attribute\s+(?:(?P<quoted>{_QUOTED})|(?P<bare>[^\s{{]++))\s*+"
+    rf"(?:(?P<number>numeric|real|integer)\s*+(?:[\[(].*)?|(?P<text>string|date\b.*)"
+    rf"|(?P<nominal>\{{{_VALUE}(?:,{_VALUE})*+\}}))\s*+(?:%.*)?",
+    re.IGNORECASE,
+)
+_PROBLEMS = {
+    arff.BadDataFormat: "does not have one value for each attribute, with commas between",
+    arff.BadNominalValue: "has a value that its attribute does not declare",
+    arff.BadNumericalValue: "has text in a numeric attribute, where a missing value is ?",
+}
 
 
 @dataclass
@@ -53,81 +58,102 @@ def read_table(path: Path, budget: Budget) -> Table:
     budget.check(2 * path.stat().st_size, "its text")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
     lines = [line.strip() for line in text.split("\n")]
-    start = next((i + 1 for i, line in enumerate(lines) if line[:5].lower() == "@data"), None)
+    start = next((i for i, line in enumerate(lines) if line[:5].lower() == "@data"), None)
     if start is None:
         raise ValueError("it has no @data line, so it is not an ARFF file in UTF-8.")
-    lines[:start] = [_respell(line, number) for number, line in enumerate(lines[:start], start=1)]
-    rows = [line for line in lines[start:] if line and line[0] != "%"]
+    relation, names, header = _read_header(lines[:start])
+    rows = [line for line in lines[start + 1 :] if line and line[0] != "%"]
     if not rows:
         raise ValueError("it has no rows after @data.")
     is_sparse = all(row[0] == "{" for row in rows)
+    shape = len(rows), len(names)
+    budget.spend_on_matrix(shape, len(text) // 2 if is_sparse else shape[0] * shape[1])
 
-    decoder = arff.ArffDecoder()
+    unread = iter(header + lines[start:])
     try:
         form = arff.LOD_GEN if is_sparse else arff.DENSE_GEN
-        parsed = decoder.decode(lines, encode_nominal=True, return_type=form)
+        parsed = arff.load(unread, encode_nominal=True, return_type=form)
         attributes = [
             Attribute(name, kind if isinstance(kind, list) else None, kind == "STRING")
-            for name, kind in parsed["attributes"]
+            for name, (_, kind) in zip(names, parsed["attributes"], strict=True)
         ]
-        shape = len(rows), len(attributes)
-        budget.spend_on_matrix(shape, len(text) // 2 if is_sparse else shape[0] * shape[1])
-        if is_sparse:
-            codes = _sparse_codes(parsed["data"], attributes)
-        elif (codes := _plain_codes(rows, attributes)) is None:
-            codes = _dense_codes(parsed["data"], attributes, len(rows))
-    except (arff.ArffException, IndexError, TypeError) as error:
-        # Rows are parsed lazily, and the library's errors for them carry no line number.
-        number = decoder._current_line
-        problem = _PROBLEMS.get(type(error).__name__, "is not valid ARFF")
-        raise ValueError(f"line {number} {problem}: {lines[number - 1][:80]!r}.") from error
-    return Table(parsed["relation"], attributes, codes)
+        codes = _bare_numbers(rows, attributes, is_sparse)
+        if codes is None:
+            codes = (_sparse_codes if is_sparse else _dense_codes)(
+                parsed["data"], attributes, shape
+            )
+    except (arff.ArffException, ValueError) as error:
+        number = len(lines) - length_hint(unread)  # the library's errors for rows give no line
+        problem = _PROBLEMS.get(type(error), "is not valid ARFF")
+        raise ValueError(f"line {number} {problem}: {lines[number - 1][:80]!r}.") from None
+    return Table(relation, attributes, codes)
 
 
-_PROBLEMS = {
-    "BadAttributeName": "repeats an attribute's name",
-    "BadAttributeType": "declares a type other than numeric, nominal, string or date",
-    "BadDataFormat": "does not have one value for each attribute",
-    "BadNominalValue": "has a value that its attribute does not declare",
-    "BadNumericalValue": "has text in a numeric attribute",
-}
+def _read_header(lines: list[str]) -> tuple[str, list[str], list[str]]:
+    """The relation, the attributes' names, and the lines in the plain form that liac-arff reads.
+
+    It refuses tabs and dates, cuts an integer attribute's 1.5 to 1, and hangs on a malformed list.
+    """
+    relation, header = "", []
+    names: dict[str, None] = {}
+    for number, line in enumerate(lines, start=1):
+        if not line or line[0] == "%":
+            header.append("")
+        elif line[:9].lower() == "@relation":
+            relation = line[9:]
+            header.append("@relation r")
+        elif match := _ATTRIBUTE.fullmatch(line):
+            name = match["bare"] or re.sub(r"\\(['\"%\\])", r"\1", match["quoted"][1:-1])
+            if name in names:
+                raise ValueError(f"line {number} declares the attribute {name!r} a second time.")
+            names[name] = None
+            kind = match["nominal"] or ("string" if match["text"] else "numeric")
+            header.append(f"@attribute a{number} {kind}")
+        else:
+            raise ValueError(
+                f"line {number} is no comment, relation, or numeric, nominal, string or date "
+                f"attribute: {line[:80]!r}."
+            )
+    return relation, list(names), header
 
 
-def _respell(line: str, number: int) -> str:
-    line = line.replace("\t", " ")
-    if line.startswith("@"):
-        for pattern, replacement in _RESPELLINGS:
-            line = pattern.sub(replacement, line)
-        # An unclosed list would send the library's regular expression into endless backtracking.
-        unclosed = line.count("{") > line.count("}") or re.search(r"\s\{.*,.*[^}]$", line)
-        if (" " not in line and not line.lower().startswith("@data")) or unclosed:
-            raise ValueError(f"line {number} is not valid ARFF: {line[:80]!r}.")
-    return line
-
-
-def _plain_codes(rows: list[str], attributes: list[Attribute]) -> np.ndarray | None:
-    """Rows of bare numbers, read by NumPy several times faster; None if they are anything else."""
+def _bare_numbers(rows: list[str], attributes: list[Attribute], is_sparse: bool) -> Any:
+    """Rows of nothing but numbers, which NumPy reads several times faster; otherwise None."""
     if not all(attribute.is_plain for attribute in attributes):
         return None
+    n_values = np.array([len(attribute.values or []) for attribute in attributes])
+    rows = [row.replace("?", "nan") for row in rows]
     try:
-        codes = np.loadtxt(
-            (row.replace("?", "nan") for row in rows), delimiter=",", comments=None, ndmin=2
-        )
+        if is_sparse:
+            codes = _bare_pairs(rows, len(attributes))
+            values, allowed = codes.data, np.repeat(n_values, np.diff(codes.indptr))
+        else:
+            codes = np.loadtxt(rows, delimiter=",", comments=None, ndmin=2)
+            values, allowed = codes, np.broadcast_to(n_values, codes.shape)
     except ValueError:
         return None
-    if codes.shape[1] != len(attributes):
-        return None
-    for column, attribute in zip(codes.T, attributes, strict=True):
-        if (
-            attribute.values
-            and not np.isin(column[~np.isnan(column)], range(len(attribute.values))).all()
-        ):
-            return None
-    return codes
+    nominal = (allowed > 0) & ~np.isnan(values)
+    values, allowed = values[nominal], allowed[nominal]
+    declared = ((values >= 0) & (values < allowed) & (values == np.round(values))).all()
+    return codes if declared and codes.shape[1] == len(attributes) else None
 
 
-def _dense_codes(rows: Iterable[list[Any]], attributes: list[Attribute], n_rows: int) -> np.ndarray:
-    codes = np.zeros((n_rows, len(attributes)))
+def _bare_pairs(rows: list[str], width: int) -> sparse.csc_array:
+    counts = [0 if row == "{}" else row.count(",") + 1 for row in rows]
+    pairs = [pair for row in rows if row != "{}" for pair in row[1:-1].split(",")]
+    if not all(row[-1] == "}" for row in rows) or not any(map(str.strip, pairs)):
+        raise ValueError("not rows of column and value pairs")
+    columns, values = np.loadtxt(pairs, dtype="i4,f8", comments=None, ndmin=1, unpack=True)
+    starts = np.cumsum([0, *counts], dtype=np.int32)
+    codes = sparse.csr_array((values, columns, starts), shape=(len(rows), width))
+    codes.check_format(full_check=True)
+    if not codes.has_canonical_format:
+        raise ValueError("columns are repeated or out of order")
+    return codes.tocsc()
+
+
+def _dense_codes(rows: Iterable[Any], attributes: list[Attribute], shape: Any) -> np.ndarray:
+    codes = np.zeros(shape)
     text = [j for j, attribute in enumerate(attributes) if attribute.is_text]
     for i, row in enumerate(rows):
         for j in text:
@@ -136,14 +162,12 @@ def _dense_codes(rows: Iterable[list[Any]], attributes: list[Attribute], n_rows:
     return codes
 
 
-def _sparse_codes(rows: Iterable[dict[int, Any]], attributes: list[Attribute]) -> sparse.csc_array:
-    text = [j for j, attribute in enumerate(attributes) if attribute.is_text]
+def _sparse_codes(rows: Iterable[Any], attributes: list[Attribute], shape: Any) -> Any:
     columns, values, starts = array("i"), array("d"), array("i", [0])
     for row in rows:
-        for j in text:
-            row.pop(j, None)
-        columns.extend(row)
-        values.extend([np.nan if value is None else value for value in row.values()])
+        for j, value in row.items():
+            if not attributes[j].is_text:
+                columns.append(j)
+                values.append(np.nan if value is None else value)
         starts.append(len(columns))
-    shape = len(starts) - 1, len(attributes)
     return sparse.csr_array((values, columns, starts), shape=shape).tocsc()

@@ -74,7 +74,8 @@ def read_dataset(
     if labels is True or not (present is None or present is False or isinstance(present, str)):
         raise ValueError("labels= and present= take a name, False, or None to work it out.")
     budget = Budget(max_bytes)
-    mask, columns, label_names = None, {}, None
+    mask, label_names = None, None
+    columns: dict[str, pd.Index] = {}
 
     if path.suffix.lower() == ".mat":
         variables = mat.read_matlab(path, max_bytes)
@@ -99,8 +100,9 @@ def read_dataset(
         )
 
     with _explaining(path, []):
-        X = _as_views(matrices, mask, sparse)
-    X.columns.update(columns)
+        if sparse:
+            matrices, mask = _as_sparse(matrices, mask)
+        X = Views(matrices, present=mask, columns=columns)
     if y is None:
         return X, None
     y = _tidy_labels(y)
@@ -122,18 +124,19 @@ def _explaining(path: Path, contents: list[str]) -> Iterator[None]:
         raise ValueError(f"Cannot read {path}: {error}{holds}") from error
 
 
-def _as_views(matrices: dict[str, Any], mask: np.ndarray | None, sparse: bool) -> Views:
+def _as_sparse(matrices: dict[str, Any], mask: np.ndarray | None) -> tuple[dict[str, Any], Any]:
+    """Every view as CSR. Rows of NaN move into the mask, so that they take no room."""
     n_rows = next(iter(matrices.values())).shape[0]
     mask = np.ones((n_rows, len(matrices)), bool) if mask is None else mask
     for k, (name, matrix) in enumerate(matrices.items()):
-        if sparse and not issparse(matrix):
-            stored = matrix != 0
+        if not issparse(matrix):
             mask[:, k] &= ~np.isnan(matrix).all(axis=1)
-            stored[~mask[:, k]] = False
+            stored = (matrix != 0) & mask[:, [k]]
             places = np.unravel_index(np.flatnonzero(stored), stored.shape)
             narrow = tuple(axis.astype(np.int32) for axis in places)
-            matrices[name] = csr_array((matrix[places], narrow), shape=matrix.shape)
-    return Views(matrices, present=mask)
+            values = matrix[places].astype(np.result_type(matrix, 1.0))
+            matrices[name] = csr_array((values, narrow), shape=matrix.shape)
+    return matrices, mask
 
 
 def _tidy_labels(y: np.ndarray) -> np.ndarray:

@@ -28,5 +28,7 @@ class Budget:
         self.spent += n_bytes
 
     def spend_on_matrix(self, shape: tuple[int, ...], n_values: int) -> None:
-        """Charge for a matrix's values as float64, and for one number per row and per column."""
-        self.spend(8 * (n_values + sum(shape)), f"a {' × '.join(map(str, shape))} matrix")
+        """Charge for a matrix's values as float64, and for the working arrays along each side."""
+        self.spend(
+            8 * n_values + 64 * max(shape, default=0), f"a {' × '.join(map(str, shape))} matrix"
+        )

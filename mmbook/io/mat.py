@@ -59,6 +59,11 @@ def is_numeric(value: Any) -> bool:
     )
 
 
+def is_matrix(value: Any) -> bool:
+    """Whether `value` is numeric, and no vector."""
+    return is_numeric(value) and min(value.shape) > 1
+
+
 def is_text(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind == "U"
 

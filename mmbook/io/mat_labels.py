@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mmbook.io.mat import dense, entries, is_numeric, is_text
+from mmbook.io.mat import dense, entries, is_cell, is_matrix, is_numeric, is_text
 
 _LABEL_NAME = re.compile(
     r"label|target|truth|gnd|^class(es|_?ids?)?$|^(train|test|tr|te|true)?_?(y|gt|lab)s?"
     r"(\d*|_.*|tr|te|train|test|true)$",
     re.IGNORECASE,
 )
-_MAX_LABEL_CELLS = 2**27  # a larger sparse matrix is never made dense to be tried as labels
+_OTHER_NAME = re.compile("train|test|split|fold|mask|idx|ind|name", re.IGNORECASE)
+MAX_LABEL_CELLS = 2**25  # a larger sparse matrix is never made dense to be tried as labels
 
 
 def has_label_name(name: str) -> bool:
@@ -30,7 +31,7 @@ def as_labels(value: Any) -> np.ndarray | None:
         return first if all(same_labels(first, other) for other in others) else None
     if not is_numeric(value) or value.shape == (1, 1):
         return None
-    if sparse.issparse(value) and value.shape[0] * value.shape[1] > _MAX_LABEL_CELLS:
+    if sparse.issparse(value) and value.shape[0] * value.shape[1] > MAX_LABEL_CELLS:
         return None
     values = dense(value)
     known = values[~np.isnan(values)]
@@ -81,9 +82,16 @@ def find_labels(variables: dict[str, Any], views: list[Any]) -> str:
     found = fitting(named)
     if len(found) > 1:  # a list of class names is no label vector
         found = {name: y for name, y in found.items() if y.ndim == 2 or _repeats(y)} or found
-    if not found and not any(as_labels(variables[name]) is not None for name in named):
-        unnamed = fitting(list(variables))
-        found = {name: y for name, y in unnamed.items() if y.ndim == 1 and _repeats(y)}
+    # Y may be a second view. Any other variable named like labels stops the search by shape.
+    in_the_way = [
+        name
+        for name in named
+        if is_cell(value := variables[name])
+        or (is_numeric(value) and (not is_matrix(value) or as_labels(value) is not None))
+    ]
+    if not found and not in_the_way:
+        found = fitting([name for name in variables if _label_shaped(name, variables, views)])
+        found = {name: y for name, y in found.items() if y.ndim == 2 or _repeats(y)}
     if not found:
         raise ValueError(
             "no variable looks like the labels of a feature matrix. Name it with labels=, or "
@@ -95,11 +103,22 @@ def find_labels(variables: dict[str, Any], views: list[Any]) -> str:
     return first
 
 
+def _label_shaped(name: str, variables: dict[str, Any], views: list[Any]) -> bool:
+    """A vector; or, once the views are known, a matrix that is no graph and no mask of them."""
+    value = variables[name]
+    if _OTHER_NAME.search(name):
+        return False
+    if not is_matrix(value):
+        return not any(map(is_matrix, entries(value)))
+    cells = [cell for other in variables.values() if any(map(is_matrix, cell := entries(other)))]
+    counts = [sum(len(entries(view)) or 1 for view in views)] if views else list(map(len, cells))
+    return bool(counts) and min(value.shape) not in [max(value.shape), *counts]
+
+
 def _repeats(labels: np.ndarray) -> bool:
     return 1 < len(pd.unique(labels)) < len(labels)
 
 
 def _sides(value: Any) -> set[int]:
     """The row and column counts of the matrices in a variable."""
-    matrices = [matrix for matrix in entries(value) or [value] if is_numeric(matrix)]
-    return {side for matrix in matrices if min(matrix.shape) > 1 for side in matrix.shape}
+    return {side for m in entries(value) or [value] if is_matrix(m) for side in m.shape}

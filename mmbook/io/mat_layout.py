@@ -9,15 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from mmbook.io.limits import Budget
-from mmbook.io.mat import describe, entries, is_cell, is_numeric, is_text
+from mmbook.io.mat import describe, entries, is_cell, is_matrix, is_numeric, is_text
 from mmbook.io.mat_labels import (
+    MAX_LABEL_CELLS,
     as_labels,
     find_labels,
     has_label_name,
     one_hot_classes,
     same_labels,
 )
-from mmbook.io.mat_masks import as_mask, as_row_numbers, find_mask, has_mask_name
+from mmbook.io.mat_masks import as_mask, as_row_numbers, find_mask, looks_like_masks
 
 _USUAL_VIEW_NAMES = {"x", "data", "fea", "features", "views"}
 
@@ -43,7 +44,10 @@ def arrange(
     if labels is not False:
         y = as_labels(_look_up(variables, labels))
         if y is None:
-            raise ValueError(f"{labels} holds neither whole-number classes, text nor 0/1 flags.")
+            raise ValueError(
+                f"{labels} holds neither whole-number classes, text nor 0/1 flags, "
+                f"or is a sparse matrix of over {MAX_LABEL_CELLS:,} cells."
+            )
     rest = {
         name: value
         for name, value in variables.items()
@@ -99,10 +103,6 @@ def _labels_by_name(name: str, value: Any) -> np.ndarray | None:
     return as_labels(value) if has_label_name(name) or narrow else None
 
 
-def _is_matrix(value: Any) -> bool:
-    return is_numeric(value) and min(value.shape) > 1
-
-
 def _is_data(value: Any, n_rows: int) -> bool:
     """Whether leaving a variable out could lose something about the samples."""
     if is_cell(value):
@@ -114,18 +114,21 @@ def _is_data(value: Any, n_rows: int) -> bool:
 
 def _find_views(variables: dict[str, Any], y: np.ndarray | None, guess_mask: bool) -> list[str]:
     """One cell array of matrices or, failing that, every matrix as long as the labels."""
-    rivals = {name: as_labels(value) for name, value in variables.items() if has_label_name(name)}
-    rivals = {name: labels for name, labels in rivals.items() if labels is not None}
+    rivals = {
+        name: labels
+        for name, value in variables.items()
+        if has_label_name(name) and (labels := as_labels(value)) is not None
+    }
     free = {
         name: value
         for name, value in variables.items()
-        if name not in rivals and not has_mask_name(name)
+        if name not in rivals and not looks_like_masks(name, value)
     }
 
     def fits(value: Any) -> bool:
-        return _is_matrix(value) and (y is None or bool(set(value.shape) & set(y.shape)))
+        return is_matrix(value) and (y is None or bool(set(value.shape) & set(y.shape)))
 
-    cells = [name for name, value in free.items() if any(map(_is_matrix, entries(value)))]
+    cells = [name for name, value in free.items() if any(map(is_matrix, entries(value)))]
     cells = [name for name in cells if any(map(fits, entries(free[name])))] or cells
     usual = [name for name in cells if name.lower() in _USUAL_VIEW_NAMES]
     if len(usual) == 1 or len(cells) == 1:
@@ -144,7 +147,7 @@ def _find_views(variables: dict[str, Any], y: np.ndarray | None, guess_mask: boo
 
 def _gather(variables: dict[str, Any], views: Sequence[str] | Mapping[str, str]) -> dict[str, Any]:
     """The chosen matrices by view name. A cell array gives one for each entry."""
-    matrices = {}
+    matrices: dict[str, Any] = {}
     for name, source in (
         views.items() if isinstance(views, Mapping) else zip(views, views, strict=True)
     ):

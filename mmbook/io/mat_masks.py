@@ -19,6 +19,15 @@ def has_mask_name(name: str) -> bool:
     return bool(_MASK_NAME.search(name.rpartition(".")[2]))
 
 
+def looks_like_masks(name: str, value: Any) -> bool:
+    """Whether a variable is named like a mask and holds only 0 and 1."""
+    matrices = [matrix for matrix in entries(value) or [value] if is_numeric(matrix)]
+    return has_mask_name(name) and all(
+        np.isin(matrix.data if sparse.issparse(matrix) else matrix, (0, 1)).all()
+        for matrix in matrices
+    )
+
+
 def as_row_numbers(value: Any, n_rows: int, n_views: int) -> list[np.ndarray] | None:
     """A cell of 1-based sample numbers, one list a view, counted from 0; or None."""
     lists = _vectors(value)

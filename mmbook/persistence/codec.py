@@ -8,6 +8,7 @@ import dataclasses
 import datetime
 from collections.abc import Callable
 from importlib import import_module
+from inspect import isroutine
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from sklearn.base import BaseEstimator
 # Estimators, dataclasses and splitters defined in these parts of mmbook may be rebuilt.
 _OWN_PARTS = {"slim", "codisp", "preprocessing", "model_selection", "labels"}
 _SPLITTERS = "sklearn.model_selection"
+_SCALAR_KINDS = "biufU"
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
 _SPARSE = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
 _BIT_GENERATORS = {
@@ -87,9 +89,10 @@ class Decoder:
         return array.reshape(shape, order=order).copy(order)
 
     def _object(self, module: str, name: str, fields: dict[str, Any]) -> Any:
-        instance = object.__new__(_find_class(module, name))
+        kind = _find_class(module, name)
+        instance: Any = object.__new__(kind)
         for field, node in fields.items():
-            if field.startswith("__") or callable(getattr(instance, field, None)):
+            if field.startswith("__") or isroutine(getattr(kind, field, None)):
                 raise ValueError(f"it tries to replace {name}.{field}")
             object.__setattr__(instance, field, self.decode(node))  # frozen dataclasses too
         return instance
@@ -106,8 +109,10 @@ def _take_apart(value: Any, where: str) -> tuple[Any, ...]:
             return "dict", list(value), list(value.values())
         case slice() | range():
             return type(value).__name__, value.start, value.stop, value.step
-        case np.generic():
-            return "scalar", np.asarray(value)
+        case np.generic() if value.dtype.kind in _SCALAR_KINDS:
+            return "scalar", value.dtype.str, value.item()
+        case np.ma.MaskedArray():
+            return "masked array", np.asarray(value.data), np.ma.getmaskarray(value)
         case np.dtype():
             return "dtype", value.str
         case np.ndarray() if value.dtype.kind in "OT":
@@ -134,6 +139,12 @@ def _take_apart(value: Any, where: str) -> tuple[Any, ...]:
         f"Cannot save {where}: a model file holds data only, and this is a "
         f"{type(value).__module__}.{type(value).__name__}. Use joblib.dump for such a model."
     )
+
+
+def _build_scalar(dtype: str, value: Any) -> np.generic:
+    if np.dtype(dtype).kind not in _SCALAR_KINDS or not np.isscalar(value):
+        raise ValueError("it holds a malformed number")
+    return np.dtype(dtype).type(value)
 
 
 def _build_sparse(kind: str, shape: tuple[int, int], *arrays: np.ndarray) -> Any:
@@ -179,7 +190,8 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "slice": slice,
     "range": range,
     "NA": lambda: pd.NA,
-    "scalar": lambda array: array[()],
+    "scalar": _build_scalar,
+    "masked array": lambda values, mask: np.ma.MaskedArray(_flat(values), _flat(mask)),
     "dtype": np.dtype,
     "object array": lambda shape, items: np.fromiter(_listed(items), object).reshape(shape),
     "index": lambda values, name: pd.Index(_flat(values), name=name, tupleize_cols=False),
