@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from mmbook import Views
+from mmbook.workflow import check_leaks, find_leaks
+
+
+def leaks_among(features, y):
+    return find_leaks(Views({"v": pd.DataFrame(features)}), pd.Series(y, name="Status"))
+
+
+def test_names_and_recodings_are_found_and_good_markers_are_not():
+    rng = np.random.default_rng(0)
+    codes = np.arange(150) % 3
+    y = np.array(["a", "b", "c"], dtype=object)[codes]
+    y[:10] = None
+    features = {
+        "status": rng.normal(size=150),
+        "recoded": 7.0 - codes,
+        "one class, with gaps": np.where(rng.random(150) < 0.2, np.nan, codes == 1),
+        "one slip": np.where(np.arange(150) == 20, 0, codes),
+        "good marker": (codes == 1) ^ (rng.random(150) < 0.15),
+        "separating": 10 * codes + rng.normal(size=150),
+        "constant": np.ones(150),
+        "empty": np.full(150, np.nan),
+    }
+    found = leaks_among(features, y).set_index("feature")["reason"]
+    assert found.index.tolist() == list(features)[:4]
+    assert found["status"] == "has its name"
+    assert found["one slip"] == "follows it in 139 of 140 rows"
+
+
+def test_a_perfect_match_by_chance_is_not_a_leak():
+    y = np.arange(10) % 2
+    features = np.random.default_rng(0).integers(0, 2, (10, 5000))
+    assert (features == y[:, None]).all(axis=0).any()
+    assert leaks_among(features, y).empty
+
+
+def test_check_stops_unless_the_feature_is_allowed():
+    y = pd.Series(np.arange(40) % 2, name="y")
+    X = Views({"v": pd.DataFrame({"copy": y})})
+    with pytest.raises(ValueError, match=r"'y' leaks.*'copy' in 'v'.*--drop 'copy'"):
+        check_leaks(X, y)
+    check_leaks(X, y, allow=["copy"])
