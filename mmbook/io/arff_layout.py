@@ -74,7 +74,7 @@ def _label_positions(table: Table, path: Path, labels: Any) -> list[int]:
 
 def _find_labels(table: Table, path: Path) -> list[int]:
     """From Mulan's XML file, MEKA's ``-C`` option, or Weka's class attribute."""
-    stem = _PART_OF_A_SET.sub("", path.stem)  # scene-train.arff goes with scene.xml
+    stem = _PART_OF_A_SET.sub("", path.stem) or path.stem  # scene-train.arff has scene.xml
     for xml in (path.with_suffix(".xml"), path.with_name(f"{stem}.xml")):
         if xml.is_file():
             return _label_positions(table, path, xml)
@@ -92,6 +92,12 @@ def _find_labels(table: Table, path: Path) -> list[int]:
     if len(classes) == 1 and not option:
         return classes
     if attributes[-1].values and not run_of_flags and not option:
+        if any(attribute.values for attribute in attributes[:-1]):
+            warnings.warn(
+                f"The last attribute, {attributes[-1].name}, was taken as the class. Pass labels= "
+                "to confirm it or to name another.",
+                stacklevel=5,
+            )
         return [len(attributes) - 1]
     raise ValueError(
         f"nothing says which attributes are labels: there is no {stem}.xml beside it, and its "

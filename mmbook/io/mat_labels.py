@@ -82,12 +82,13 @@ def find_labels(variables: dict[str, Any], views: list[Any]) -> str:
     found = fitting(named)
     if len(found) > 1:  # a list of class names is no label vector
         found = {name: y for name, y in found.items() if y.ndim == 2 or _repeats(y)} or found
-    # Y may be a second view. Any other variable named like labels stops the search by shape.
+    if not found:  # views may store only the samples they have, and so be shorter
+        found = {name: y for name in named if (y := as_labels(variables[name])) is not None}
+    # Y may be a second view. A vector or cell named like labels stops the search by shape.
     in_the_way = [
         name
         for name in named
-        if is_cell(value := variables[name])
-        or (is_numeric(value) and (not is_matrix(value) or as_labels(value) is not None))
+        if is_cell(value := variables[name]) or (is_numeric(value) and not is_matrix(value))
     ]
     if not found and not in_the_way:
         found = fitting([name for name in variables if _label_shaped(name, variables, views)])

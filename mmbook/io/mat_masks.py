@@ -31,7 +31,7 @@ def looks_like_masks(name: str, value: Any) -> bool:
 def as_row_numbers(value: Any, n_rows: int, n_views: int) -> list[np.ndarray] | None:
     """A cell of 1-based sample numbers, one list a view, counted from 0; or None."""
     lists = _vectors(value)
-    valid = len(lists) == n_views and all(
+    valid = len(lists) == n_views > 0 and all(
         np.isin(rows, np.arange(1, n_rows + 1)).all() and len(np.unique(rows)) == len(rows)
         for rows in lists
     )

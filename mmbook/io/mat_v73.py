@@ -17,22 +17,26 @@ _BYTES_PER_CELL = 4096  # HDF5 takes long to follow a reference, so few are allo
 def read_v73(path: Path, budget: Budget) -> dict[str, Any]:
     """The file's variables: cells as object arrays, structs as dicts, MATLAB objects as None."""
     with h5py.File(path, "r", locking=False) as file:
-        return _read_fields(file, budget)
+        return _read_fields(file, budget, set())
 
 
-def _read_fields(group: h5py.Group, budget: Budget) -> dict[str, Any]:
+def _read_fields(group: h5py.Group, budget: Budget, seen: set[Any]) -> dict[str, Any]:
     names = sorted((name for name in group if not name.startswith("#")), key=_natural_order)
     budget.spend(_BYTES_PER_CELL * len(names), "a struct")
-    return {name: _read(_member(group, name), budget) for name in names}
+    return {name: _read(_member(group, name), budget, seen) for name in names}
 
 
-def _read(node: h5py.Group | h5py.Dataset, budget: Budget) -> Any:
+def _read(node: h5py.Group | h5py.Dataset, budget: Budget, seen: set[Any]) -> Any:
+    if isinstance(node, h5py.Group) or h5py.check_ref_dtype(node.dtype):
+        if node in seen:
+            raise ValueError("a cell array or struct is used twice, or holds itself")
+        seen.add(node)
     if "MATLAB_object_decode" in node.attrs:  # string, table, categorical and the like
         return None
     if "MATLAB_sparse" in node.attrs:
         return _read_sparse(node, budget)
     if isinstance(node, h5py.Group):
-        return _read_fields(node, budget)
+        return _read_fields(node, budget, seen)
     is_text = node.attrs.get("MATLAB_class") in (b"char", "char")
     if node.attrs.get("MATLAB_empty"):
         return np.empty(0, str) if is_text else np.empty((0, 0))
@@ -40,7 +44,7 @@ def _read(node: h5py.Group | h5py.Dataset, budget: Budget) -> Any:
         budget.spend(_BYTES_PER_CELL * node.size, f"a cell array of shape {node.shape[::-1]}")
         cell = _values(node, budget).T
         for position in np.ndindex(cell.shape):
-            cell[position] = _read(node.file[cell[position]], budget)
+            cell[position] = _read(node.file[cell[position]], budget, seen)
         return cell
     if node.dtype.kind not in "biuf":
         return None
