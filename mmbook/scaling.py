@@ -8,28 +8,23 @@ from scipy import sparse
 from mmbook.matrices import Matrix, row_chunks, row_norms
 
 
+METHODS = ("auto", "standard", "spherical", "unit", "counts", "tfidf")
+
+
 @dataclass
 class Scaling:
-    """A map x -> (x - shift) * factor, learnt from the rows that have one modality.
+    """How to scale one modality, learnt from the rows that have it. Chapter 5 shows why.
 
-    NaN cells first take their column's training mean. Sparse input stays sparse.
-
-    Attributes
-    ----------
-    mean, factor : arrays of shape (d,)
-    centre : bool
-        Whether the shift is ``mean``, or zero.
-    unit_rows : bool
-        Whether each row is then divided by its length.
-    log : bool
-        Whether values are first damped to sign(x) log(1 + |x|).
+    In order: NaN cells take their column's training ``mean``; values become their signed square
+    ``root``; columns lose their mean (``centre``) and are multiplied by ``factor``; and rows are
+    divided by their length (``unit_rows``).
     """
 
     mean: np.ndarray
     factor: np.ndarray | None = None
+    root: bool = False
     centre: bool = False
     unit_rows: bool = False
-    log: bool = False
 
     @classmethod
     def fit(cls, X: Matrix, method: str | None) -> "Scaling":
@@ -38,22 +33,35 @@ class Scaling:
         ``method`` is one of:
 
         - None: only fill the gaps.
-        - ``"standard"``: columns of variance 1, and of mean 0 if X is dense.
+        - ``"standard"``: columns of variance 1, and of mean 0 unless X is sparse.
+        - ``"spherical"``: the same divided by √d, so that a typical row has length 1.
         - ``"unit"``: rows of length 1.
-        - ``"standard-unit"``: the one, then the other.
-        - ``"tfidf"``: damp large counts and common columns, then rows of length 1.
+        - ``"counts"``: square roots, then rows of length 1.
+        - ``"tfidf"``: as ``"counts"``, with less weight on the columns that many rows use.
+        - ``"auto"``: ``"counts"`` if most cells are zero, and otherwise ``"spherical"``, centred.
         """
-        mean, variance, share_nonzero = column_statistics(X)
-        scaling = cls(mean, unit_rows=method in ("unit", "standard-unit", "tfidf"))
-        if method in ("standard", "standard-unit"):
+        if method is not None and method not in METHODS:
+            raise ValueError(f"Unknown scaling {method!r}; choose from {METHODS} or None.")
+        mean, variance, filled = column_statistics(X)
+        centre = method == "auto" or not sparse.issparse(X)
+        if method == "auto":
+            method = "counts" if filled.mean() < 0.5 else "spherical"
+        if method in ("standard", "spherical"):
             deviation = np.sqrt(variance)
             varies = deviation > 4 * np.finfo(X.dtype).eps * np.abs(mean)
-            scaling.factor = np.divide(1, deviation, out=np.zeros_like(mean), where=varies)
-            scaling.centre = not sparse.issparse(X)
-        elif method == "tfidf":
-            scaling.factor = 1 - np.log((share_nonzero * X.shape[0] + 1) / (X.shape[0] + 1))
-            scaling.log = True
-        return scaling
+            size = 1 if method == "standard" else np.sqrt(max(varies.sum(), 1))
+            factor = np.divide(1, deviation * size, out=np.zeros_like(mean), where=varies)
+            return cls(mean, factor, centre=centre)
+        if method in ("counts", "tfidf"):
+            # A column in other units (an income among indicators) must not drown the rest.
+            used, factor = filled > 0, np.ones_like(mean)
+            typical = np.sqrt((variance + mean**2)[used] / filled[used])
+            if used.any():
+                factor[used] = np.sqrt(np.minimum(10 * np.median(typical) / typical, 1))
+            if method == "tfidf":
+                factor *= 1 - np.log((filled * X.shape[0] + 1) / (X.shape[0] + 1))
+            return cls(mean, factor, root=True, unit_rows=True)
+        return cls(mean, unit_rows=method == "unit")
 
     def transform(self, X: Matrix, overwrite: bool = False) -> Matrix:
         """Fill and scale the rows X, of shape (η, d); in place if ``overwrite``."""
@@ -63,7 +71,7 @@ class Scaling:
             if self.unit_rows:
                 X.data /= np.repeat(row_norms(X), np.diff(X.indptr))
             return X
-        if sparse.issparse(X):  # trained on dense rows, whose centring leaves no zeros
+        if sparse.issparse(X):  # learnt from rows with few zeros, and centring leaves none
             X, overwrite = X.toarray(), True
         scaled = X if overwrite else np.empty(X.shape, dtype=X.dtype)
         for chunk in row_chunks(*X.shape):
@@ -77,8 +85,8 @@ class Scaling:
     def _scale_cells(self, cells: np.ndarray, columns: np.ndarray | slice) -> None:
         if (gaps := np.isnan(cells)).any():
             np.copyto(cells, self.mean[columns], where=gaps)
-        if self.log:
-            np.copysign(np.log1p(np.abs(cells)), cells, out=cells)
+        if self.root:
+            np.copysign(np.sqrt(np.abs(cells)), cells, out=cells)
         if self.centre:
             cells -= self.mean.astype(cells.dtype)[columns]
         if self.factor is not None:

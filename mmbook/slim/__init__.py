@@ -1,0 +1,20 @@
+"""SLIM: semi-supervised learning with incomplete modalities (Yang, Zhan, Sheng and Jiang, 2018)."""
+
+from mmbook.slim.consistency import consistency_gradient, consistency_loss
+from mmbook.slim.estimators import SLIM
+from mmbook.slim.fusion import balance_classes
+from mmbook.slim.regression import apply_h, masked_squared_loss, optimal_bias, optimal_weights
+from mmbook.slim.solver import Solution, projected_gradient
+
+__all__ = [
+    "SLIM",
+    "Solution",
+    "apply_h",
+    "balance_classes",
+    "consistency_gradient",
+    "consistency_loss",
+    "masked_squared_loss",
+    "optimal_bias",
+    "optimal_weights",
+    "projected_gradient",
+]

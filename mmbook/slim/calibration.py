@@ -1,0 +1,48 @@
+"""Turning scores into probabilities that mean what they say, for any modalities (chapter 13)."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax, softmax
+
+
+def fit_temperature(scores: np.ndarray, present: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """Learn how sharp the softmax should be for each pattern of modalities. See chapter 13.
+
+    Parameters
+    ----------
+    scores : array of shape (m, C)
+        Held-out scores, averaged over each row's modalities.
+    present : array of shape (m, K), with a modality in every row
+    codes : array of shape (m,)
+        The true classes.
+
+    Returns
+    -------
+    array of shape (K + 2,), for `probabilities`
+    """
+    (m, C), design = scores.shape, _design(present)
+    # Smoothed targets and a Gaussian prior keep a handful of lucky rows from claiming certainty.
+    targets = (np.eye(C)[codes] * m + 1 / C) / (m + 1)
+    prior, precision = np.zeros(design.shape[1]), np.full(design.shape[1], 10.0)
+    prior[:2], precision[0] = (np.log(3 + C / 2), 0.5), 1.0
+
+    def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        logits = scores * np.exp(design @ theta)[:, None]
+        log_p, pull = log_softmax(logits, axis=1), precision * (theta - prior)
+        slope = np.sum((np.exp(log_p) - targets) * logits, axis=1)
+        return pull @ (theta - prior) / 2 - np.sum(targets * log_p), slope @ design + pull
+
+    bounds = [(-20, 20)] + [(-3, 3)] * (len(prior) - 1)
+    return minimize(loss, prior, jac=True, bounds=bounds, tol=1e-6).x
+
+
+def probabilities(scores: np.ndarray, present: np.ndarray, temperature: np.ndarray) -> np.ndarray:
+    """The softmax of ``scores`` (n, C), sharpened for each row; the order of classes is kept."""
+    sharpness = np.exp(_design(present) @ temperature).astype(scores.dtype)
+    return softmax(scores * sharpness[:, None], axis=1)
+
+
+def _design(present: np.ndarray) -> np.ndarray:
+    """The log of the sharpness is linear in: 1, the log of how many modalities, and which."""
+    count = np.maximum(present @ np.ones(present.shape[1]), 1)[:, None]
+    return np.hstack([np.ones_like(count), np.log(count), present / count])

@@ -1,0 +1,123 @@
+"""Solving Eq. 8 again and again for the same X, in whichever form is cheapest (chapter 6)."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse
+
+from mmbook.matrices import Matrix, column_sums, dense, inner, row_chunks
+from mmbook.scaling import column_statistics
+
+LARGEST_FACTORED = 4000  # no square matrix with a longer side is ever formed
+
+
+class Ridge:
+    """Ridge regression of any targets F on one modality's η present rows X, of shape (η, d).
+
+    With X̃ for X less its column means, W = (X̃ᵀX̃ + ηλ1 I)⁻¹X̃ᵀF is the primal form, with a d×d
+    inverse, and W = X̃ᵀ(X̃X̃ᵀ + ηλ1 I)⁻¹F the dual, with an η×η one. The smaller is kept until λ1
+    changes. Where even that would cost more than a few dozen products with X, conjugate gradients
+    solve the primal form instead. X̃ itself is never formed, so a sparse X stays sparse.
+    ``reuse`` is how many times more work than a single fit an inverse would serve.
+    """
+
+    def __init__(self, X: Matrix, reuse: float = 1) -> None:
+        self.X, self.Xt = X, X.T
+        self.eta, width = X.shape
+        self.mean = column_sums(X) / self.eta
+        side = min(X.shape)
+        if side > LARGEST_FACTORED or (
+            sparse.issparse(X) and side**2 > 10 * reuse * X.nnz + 300**2
+        ):
+            self.form = "iterative"
+        else:
+            self.form = "primal" if width <= self.eta else "dual"
+        self._inverted: tuple[float, np.ndarray] | None = None
+
+    def fit(
+        self, F: np.ndarray, lambda1: float, guess: np.ndarray | None = None, tol: float = 1e-12
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return W (d, C) of Eq. 8 and b (C,) of Eq. 6 for the targets F (η, C).
+
+        The iterative form starts from ``guess``, and stops at a relative error of ``tol``.
+        """
+        F_mean = column_sums(F) / self.eta
+        centred = F - F_mean
+        W = self.weights(centred, self.Xt @ centred, lambda1, guess, tol)
+        return W, F_mean - self.mean @ W
+
+    def weights(
+        self,
+        F: np.ndarray,
+        XtF: np.ndarray,
+        lambda1: float,
+        guess: np.ndarray | None,
+        tol: float = 0.0,
+        shrink: float = 0.0,
+    ) -> np.ndarray:
+        """W for centred targets F, given XᵀF.
+
+        The iterative form also stops once the error is ``shrink`` times that of ``guess``.
+        """
+        penalty = self.eta * float(lambda1)
+        if self.form == "primal":
+            return (self._inverse(penalty) @ XtF).astype(F.dtype, copy=False)
+        if self.form == "dual":
+            A = self._inverse(penalty) @ F
+            return self.Xt @ (A - column_sums(A) / self.eta).astype(F.dtype, copy=False)
+        tol = max(tol, 4 * float(np.finfo(F.dtype).eps))
+        return self._conjugate_gradients(XtF, penalty, guess, tol, shrink)
+
+    @cached_property
+    def _gram(self) -> np.ndarray:
+        X = self.X
+        if self.form == "dual":
+            X = X.astype(float, copy=False)
+            gram = dense(X @ X.T)
+            gram -= gram.mean(axis=0)
+            return gram - gram.mean(axis=1, keepdims=True)
+        if sparse.issparse(X):
+            X = X.astype(float, copy=False)
+            mean = column_sums(X) / self.eta
+            return dense(X.T @ X) - self.eta * np.outer(mean, mean)
+        centred = (X[chunk] - self.mean.astype(float) for chunk in row_chunks(*X.shape))
+        return sum(block.T @ block for block in centred)
+
+    def _inverse(self, penalty: float) -> np.ndarray:
+        if self._inverted is None or self._inverted[0] != penalty:
+            system = self._gram.copy()
+            # A penalty below the rounding error of the Gram matrix would leave it singular.
+            system[np.diag_indices_from(system)] += max(penalty, 1e-14 * np.trace(system))
+            self._inverted = penalty, linalg.inv(system, overwrite_a=True, check_finite=False)
+        return self._inverted[1]
+
+    @cached_property
+    def _diagonal(self) -> np.ndarray:
+        """The diagonal of X̃ᵀX̃, which preconditions the iterative form."""
+        return (self.eta * column_statistics(self.X)[1]).astype(self.X.dtype)[:, None]
+
+    def _conjugate_gradients(
+        self, XtF: np.ndarray, penalty: float, guess: np.ndarray | None, tol: float, shrink: float
+    ) -> np.ndarray:
+        """Solve (X̃ᵀX̃ + penalty I) W = XᵀF, for all columns as one long vector."""
+
+        def multiply(V: np.ndarray) -> np.ndarray:
+            return self.Xt @ (self.X @ V - self.mean @ V) + penalty * V
+
+        scale = np.repeat(1 / (self._diagonal + penalty), XtF.shape[1], axis=1)
+        W = np.zeros_like(XtF) if guess is None else guess.copy()
+        residual = XtF.copy() if guess is None else XtF - multiply(W)
+        direction = scale * residual
+        error = inner(residual, direction)
+        enough = max(shrink**2 * error, tol**2 * inner(XtF, scale * XtF))
+        for _ in range(10 * min(self.X.shape)):  # exact arithmetic needs a tenth of these at most
+            if error <= enough:
+                break
+            image = multiply(direction)
+            length = error / inner(direction, image)
+            W += length * direction
+            residual -= length * image
+            scaled = scale * residual
+            error, previous = inner(residual, scaled), error
+            direction = scaled + error / previous * direction
+        return W
