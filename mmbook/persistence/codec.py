@@ -17,7 +17,7 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 
 # Estimators, dataclasses and splitters defined in these parts of mmbook may be rebuilt.
-_OWN_PARTS = {"slim", "codisp", "preprocessing", "model_selection", "labels"}
+_OWN_PARTS = {"slim", "codisp", "preprocessing", "model_selection", "labels", "scaling"}
 _SPLITTERS = "sklearn.model_selection"
 _SCALAR_KINDS = "biufU"
 _COLLECTIONS = {kind.__name__: kind for kind in (list, tuple, set, frozenset)}
