@@ -9,11 +9,19 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from mmbook.io.dataset import read_dataset
     from mmbook.io.mat import read_matlab
-    from mmbook.io.tables import read_labels, read_table, write_table
+    from mmbook.io.tables import TableOptions, read_labels, read_table, write_table
 
-__all__ = ["read_dataset", "read_labels", "read_matlab", "read_table", "write_table"]
+__all__ = [
+    "TableOptions",
+    "read_dataset",
+    "read_labels",
+    "read_matlab",
+    "read_table",
+    "write_table",
+]
 
 _HOMES = {
+    "TableOptions": "tables",
     "read_dataset": "dataset",
     "read_matlab": "mat",
     "read_labels": "tables",

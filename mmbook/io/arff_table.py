@@ -22,6 +22,7 @@ _ATTRIBUTE = re.compile(
     rf"|(?P<nominal>\{{{_VALUE}(?:,{_VALUE})*+\}}))\s*+(?:%.*)?",
     re.IGNORECASE,
 )
+_BYTES_PER_STRING = 64
 _PROBLEMS = {
     arff.BadDataFormat: "does not have one value for each attribute, with commas between",
     arff.BadNominalValue: "has a value that its attribute does not declare",
@@ -57,6 +58,7 @@ def read_table(path: Path, budget: Budget) -> Table:
     """Read dense or sparse ARFF. Text attributes get a column of zeros."""
     budget.check(2 * path.stat().st_size, "its text")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
+    budget.check(_BYTES_PER_STRING * text.count("\n"), "its lines")
     lines = [line.strip() for line in text.split("\n")]
     start = next((i for i, line in enumerate(lines) if line[:5].lower() == "@data"), None)
     if start is None:
@@ -67,7 +69,9 @@ def read_table(path: Path, budget: Budget) -> Table:
         raise ValueError("it has no rows after @data.")
     is_sparse = all(row[0] == "{" for row in rows)
     shape = len(rows), len(names)
-    budget.spend_on_matrix(shape, len(text) // 2 if is_sparse else shape[0] * shape[1])
+    n_values = text.count(",") + len(rows) if is_sparse else shape[0] * shape[1]
+    budget.check(_BYTES_PER_STRING * n_values if is_sparse else 0, "its sparse rows")
+    budget.spend_on_matrix(shape, n_values)
 
     unread = iter(header + lines[start:])
     try:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from mmbook.io.limits import MAX_BYTES, Budget, TooLargeError
 from mmbook.io.mat_v5 import read_v5
+from mmbook.persistence.codec import check_indices
 
 
 def read_matlab(path: str | os.PathLike[str], max_bytes: float = MAX_BYTES) -> dict[str, Any]:
@@ -84,7 +85,7 @@ def dense(matrix: Any) -> np.ndarray:
 def describe(value: Any) -> str:
     """A few words on what a variable holds, for messages."""
     if value is None or isinstance(value, dict):
-        return "a struct" if value else "a MATLAB object, which only MATLAB can read"
+        return "a struct" if value else "an object or other type that cannot be read"
     if is_text(value):
         return "text" if value.size < 2 else f"{value.size} strings"
     shape = "×".join(map(str, value.shape))
@@ -106,7 +107,7 @@ def _flatten(fields: dict[str, Any], budget: Budget, prefix: str = "") -> Iterat
 def _simplify(value: Any, budget: Budget) -> Any:
     """Unwrap a cell of one entry, join a cell of strings or numbers, and expand triplet tables."""
     if sparse.issparse(value):
-        value.check_format(full_check=True)  # an index out of range would crash a conversion
+        check_indices(value)
     if is_text(value):
         return np.strings.rstrip(value.ravel())  # MATLAB pads the rows of text with spaces
     if not is_cell(value):

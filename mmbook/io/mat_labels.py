@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mmbook.io.mat import dense, entries, is_cell, is_matrix, is_numeric, is_text
+from mmbook.io.mat import dense, entries, is_matrix, is_numeric, is_text
 
 _LABEL_NAME = re.compile(
     r"label|target|truth|gnd|^class(es|_?ids?)?$|^(train|test|tr|te|true)?_?(y|gt|lab)s?"
@@ -84,12 +84,8 @@ def find_labels(variables: dict[str, Any], views: list[Any]) -> str:
         found = {name: y for name, y in found.items() if y.ndim == 2 or _repeats(y)} or found
     if not found:  # views may store only the samples they have, and so be shorter
         found = {name: y for name in named if (y := as_labels(variables[name])) is not None}
-    # Y may be a second view. A vector or cell named like labels stops the search by shape.
-    in_the_way = [
-        name
-        for name in named
-        if is_cell(value := variables[name]) or (is_numeric(value) and not is_matrix(value))
-    ]
+    # A matrix Y may be a second view. Anything else named like labels stops the search by shape.
+    in_the_way = [n for n in named if not (is_matrix(variables[n]) or is_text(variables[n]))]
     if not found and not in_the_way:
         found = fitting([name for name in variables if _label_shaped(name, variables, views)])
         found = {name: y for name, y in found.items() if y.ndim == 2 or _repeats(y)}

@@ -20,7 +20,8 @@ from mmbook.io.limits import Budget
 
 _MATRIX, _COMPRESSED = 14, 15
 _ELEMENT_TYPES = {1, 2, 3, 4, 5, 6, 7, 9, 12, 13, _MATRIX, 16, 17, 18}
-_CONTAINER_CLASSES, _SPARSE_CLASS, _OPAQUE_CLASS = {1, 2, 3}, 5, 17  # cell, struct, object
+_SPARSE_CLASS, _OPAQUE_CLASS = 5, 17
+_CONTAINER_CLASSES = {1, 2, 3, 16, _OPAQUE_CLASS}  # also cell, struct, object and function
 _BYTES_PER_CELL = 256
 
 
@@ -46,7 +47,7 @@ def read_v5(path: Path, budget: Budget) -> dict[str, Any]:
             budget.check(length, "the next variable")
             content = file.read(length)
             element = _inflate(content, order, budget) if kind == _COMPRESSED else tag + content
-            _charge(memoryview(element)[8:], order, budget)
+            _inspect(memoryview(element)[8:], order, budget)
             # One variable at a time, so that SciPy sees only what was checked.
             stream = io.BytesIO(header + element)
             del content, element
@@ -58,7 +59,7 @@ def read_v5(path: Path, budget: Budget) -> dict[str, Any]:
 
 def _inflate(content: bytes, order: str, budget: Budget) -> bytes:
     """Decompress one element, no further than the length its tag declares."""
-    _, length = struct.unpack(f"{order}II", zlib.decompressobj().decompress(content, 8))
+    _, length = struct.unpack(f"{order}II", zlib.decompressobj().decompress(content[:4096], 8))
     budget.check(length, "the next variable")
     inflater = zlib.decompressobj()
     element = inflater.decompress(content, 8 + length + 8)  # room to reach the checksum
@@ -67,27 +68,45 @@ def _inflate(content: bytes, order: str, budget: Budget) -> bytes:
     return element
 
 
-def _charge(matrix: memoryview, order: str, budget: Budget) -> None:
-    """Charge for the shapes that a matrix element declares, and those of its cells and fields."""
+def _inspect(matrix: memoryview, order: str, budget: Budget) -> None:
+    """Charge for the shapes that a matrix element declares, and those of its cells and fields.
+
+    SciPy trusts an element to have the parts that its class calls for, and crashes if not.
+    """
     if not matrix:
         return
     parts = _elements(matrix, order)
-    matlab_class = struct.unpack_from(f"{order}I", next(parts)[1])[0] & 0xFF
-    n_values = 0
+    (flags,) = struct.unpack_from(f"{order}I", next(parts)[1])
+    matlab_class, is_complex = flags & 0xFF, bool(flags & 0x800)
+    is_container = matlab_class in _CONTAINER_CLASSES
+    shape: tuple[int, ...] = (1, 1)
     if matlab_class != _OPAQUE_CLASS:
         shape = tuple(np.frombuffer(next(parts)[1], f"{order}u4").tolist())
-        n_values = math.prod(shape)
-        if matlab_class in _CONTAINER_CLASSES:
-            budget.spend(_BYTES_PER_CELL * n_values, f"a cell array of shape {shape}")
-        else:
-            stored = len(matrix) // 4 if matlab_class == _SPARSE_CLASS else n_values
-            budget.spend_on_matrix(shape, stored)
+    n_values = math.prod(shape)
+    if is_container:
+        budget.spend(_BYTES_PER_CELL * n_values, f"a cell array of shape {shape}")
+    else:
+        budget.spend_on_matrix(
+            shape, len(matrix) // 4 if matlab_class == _SPARSE_CLASS else n_values
+        )
+
+    n_arrays = n_matrices = 0
     for kind, content in parts:
-        budget.spend(8, "the next variable")
+        budget.spend(_BYTES_PER_CELL, "the next variable")
         if kind == _MATRIX:
-            _charge(content, order, budget)
-        elif matlab_class in _CONTAINER_CLASSES:  # field names: each adds a slot to every entry
-            budget.spend(n_values * len(content), f"a struct array of shape {shape}")
+            n_matrices += 1
+            _inspect(content, order, budget)
+        else:
+            n_arrays += 1
+            if is_container:  # field names: each adds a slot to every entry
+                budget.spend(n_values * len(content), f"a struct array of shape {shape}")
+    # After its name come the values or, if sparse, the rows, column starts and values.
+    expected = (4 if matlab_class == _SPARSE_CLASS else 2) + is_complex
+    whole = (n_arrays, n_matrices) == (expected, 0)
+    if is_container:
+        whole = n_values <= max(n_matrices, 1)
+    if not (shape and whole):
+        raise ValueError("a variable is malformed")
 
 
 def _elements(data: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:

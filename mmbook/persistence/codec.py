@@ -147,9 +147,16 @@ def _build_scalar(dtype: str, value: Any) -> np.generic:
     return np.dtype(dtype).type(value)
 
 
+def check_indices(matrix: Any) -> None:
+    """Refuse a CSR or CSC matrix from a file whose indices would crash SciPy."""
+    matrix.check_format(full_check=True)
+    if (np.diff(matrix.indptr) < 0).any():  # unchecked above when the matrix claims to be empty
+        raise ValueError("a sparse matrix is malformed")
+
+
 def _build_sparse(kind: str, shape: tuple[int, int], *arrays: np.ndarray) -> Any:
     matrix = _SPARSE[kind](arrays, shape=shape)
-    matrix.check_format(full_check=True)  # an index out of range would crash a product
+    check_indices(matrix)
     return matrix
 
 

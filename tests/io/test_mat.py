@@ -286,6 +286,24 @@ def test_a_changed_byte_never_crashes_the_reader(tmp_path_factory, version, plac
         assert read_dataset(path)[1].shape == (3,)
 
 
+@pytest.mark.parametrize(
+    ("matrix", "good", "bad"),
+    [
+        (A, (6, 8, 6), (6, 8, 5)),  # dense, but classed as sparse
+        (A, (6, 8, 6), (6, 8, 0x806)),  # complex, with no imaginary part
+        (A, (9, 8 * A.size), (14, 8 * A.size)),  # a matrix where the values should be
+        (sparse.csc_array(np.eye(3, 2)), (5, 12, 0, 1, 2), (5, 12, 0, 1, 0)),  # column starts fall
+    ],
+)
+def test_damage_that_crashes_scipy_is_refused(tmp_path, matrix, good, bad):
+    path = tmp_path / "set.mat"
+    savemat(path, {"X": cell(matrix, B)})
+    good, bad = (np.array(words, np.int32).tobytes() for words in (good, bad))
+    path.write_bytes(path.read_bytes().replace(good, bad, 1))
+    with pytest.raises(ValueError, match="damaged"):
+        read_matlab(path)
+
+
 def declare_huge(path, kind):
     """Write a file of a few kilobytes that claims to hold hundreds of gigabytes."""
     if kind == "hdf5":
