@@ -28,8 +28,13 @@ def tables(dataset: str, data: Data) -> Iterator[Experiment]:
         # Table 1 lists the widths as [24, 79]. Cutting the file's columns in that order, which is
         # not where its two modalities meet, tells whether the paper did the same.
         columns = np.hstack([X["expression"], X["phylogenetic"]])
-        yield _camel_on_each(dataset, (Views(np.hsplit(columns, [24])), Y), " cut at 24")
-    yield _experiment(dataset, data, "CAMEL(C) standardised", CAMEL(standardise=True))
+        cut = Views(np.hsplit(columns, [24])), Y
+        yield _experiment(dataset, cut, "CAMEL(B) cut at 24", CAMEL(), measure_best_modality)
+    # CAMEL as a rival rather than as a check: tuned for the same metric as the other baselines.
+    for_f1 = partial(CAMEL, scoring="micro_f1")
+    yield _experiment(dataset, data, "CAMEL(B) for F1", for_f1(), measure_best_modality)
+    yield _experiment(dataset, data, "CAMEL(C) for F1", for_f1())
+    yield _experiment(dataset, data, "CAMEL(C) standardised", for_f1(standardise=True))
     for name, baseline in multi_label_baselines().items():
         yield _experiment(dataset, data, name, baseline)
     yield _experiment(dataset, data, "CoDiSP", _codisp())
@@ -82,6 +87,11 @@ def measure_each_modality(estimator: Any, X: Views, Y: np.ndarray, seed: int) ->
     return [*rows, rows[best] | {"settings": f"modality={best + 1} {rows[best]['settings']}"}]
 
 
+def measure_best_modality(estimator: Any, X: Views, Y: np.ndarray, seed: int) -> list[Row]:
+    """The last row of `measure_each_modality`."""
+    return measure_each_modality(estimator, X, Y, seed)[-1:]
+
+
 def measure_by_epoch(estimator: Any, X: Views, Y: np.ndarray, seed: int) -> list[Row]:
     """Two rows from one training run, whose every epoch is scored on the test fold.
 
@@ -115,11 +125,13 @@ def _codisp(**settings: Any) -> Any:
     return mmbook.CoDiSP(device="cpu", **settings)  # a GPU would round differently
 
 
-def _camel_on_each(dataset: str, data: Data, suffix: str = "") -> Experiment:
+def _camel_on_each(dataset: str, data: Data) -> Experiment:
     names = [f"CAMEL modality {k + 1}" for k in range(len(data[0].names))] + ["CAMEL(B)"]
     how = partial(measure_each_modality, CAMEL())
-    return Experiment(dataset, data, tuple(name + suffix for name in names), how, {}, N_FOLDS)
+    return Experiment(dataset, data, tuple(names), how, {}, N_FOLDS)
 
 
-def _experiment(dataset: str, data: Data, name: str, estimator: Any) -> Experiment:
-    return Experiment(dataset, data, (name,), partial(measure, estimator), {}, N_FOLDS)
+def _experiment(
+    dataset: str, data: Data, name: str, estimator: Any, how: Any = measure
+) -> Experiment:
+    return Experiment(dataset, data, (name,), partial(how, estimator), {}, N_FOLDS)

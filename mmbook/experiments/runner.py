@@ -162,7 +162,7 @@ def _read(path: Path, key_columns: list[str]) -> dict[Key, Row]:
         return {}
     text = dict.fromkeys(["dataset", "method", "fingerprint"], str)
     try:
-        table = pd.read_csv(path, dtype=text, keep_default_na=False, float_precision="round_trip")
+        table = pd.read_csv(path, dtype=text, keep_default_na=False)
         keys = table[[*key_columns, "fingerprint"]].itertuples(index=False)
     except (KeyError, ValueError) as error:
         raise ValueError(f"{path} does not hold results of this protocol; move it.") from error
@@ -203,6 +203,8 @@ def _one_thread() -> Iterator[None]:
             stack.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)
         stack.enter_context(threadpool_limits(1))
+        # Otherwise an estimator's own joblib tasks would queue on Dask behind the waiting runs.
+        stack.enter_context(joblib.parallel_config(backend="sequential"))
         yield
 
 

@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from mmbook.base import ViewsEstimator
 from mmbook.labels import read_label_matrix
-from mmbook.metrics import micro_f1
+from mmbook.metrics import LOWER_IS_BETTER, MULTILABEL_METRICS
 from mmbook.preprocessing import FillAndConcatenate
 
 Array = NDArray[np.float64]
@@ -34,8 +34,11 @@ class CAMEL(ClassifierMixin, ViewsEstimator):
     Parameters
     ----------
     lambda2s, alphas : sequence of float
-        Candidates for the ridge penalty and for the share of the other labels. Micro-F1 on a fifth
-        of the training rows picks a pair, and the model is then fitted on all of them.
+        Candidates for the ridge penalty and for the share of the other labels. A fifth of the
+        training rows picks a pair, and the model is then fitted on all of them.
+    scoring : str, default="ranking_loss"
+        Which of the six metrics picks. The CoDiSP paper does not say what it used, and this one
+        comes closest to its rows for CAMEL.
     standardise : bool, default=False
         Scale each feature to unit variance first.
     modalities : dict or list, optional
@@ -47,25 +50,29 @@ class CAMEL(ClassifierMixin, ViewsEstimator):
     ----------
     best_params_ : dict
     best_score_ : float
-        Their micro-F1 on the validation rows.
+        Their score on the validation rows, negated if it is a loss.
     """
 
     def __init__(
         self,
         lambda2s: Sequence[float] = (0.001, 0.002, 0.01, 0.02, 0.1, 0.2, 1.0),
         alphas: Sequence[float] = tuple(step / 10 for step in range(11)),
+        scoring: str = "ranking_loss",
         standardise: bool = False,
         modalities: Any = None,
         random_state: int | None = None,
     ) -> None:
         self.lambda2s = lambda2s
         self.alphas = alphas
+        self.scoring = scoring
         self.standardise = standardise
         self.modalities = modalities
         self.random_state = random_state
 
     def fit(self, X: Any, Y: Any) -> Self:
         """Choose the two settings and fit. `Y`, of shape (N, L), has no unknown label."""
+        if self.scoring not in MULTILABEL_METRICS:
+            raise ValueError(f"scoring is {self.scoring!r}, not one of {list(MULTILABEL_METRICS)}.")
         X = self._training_views(X)
         signs = 2 * read_label_matrix(Y, X)[0] - 1
         if np.isnan(signs).any():
@@ -99,6 +106,11 @@ class CAMEL(ClassifierMixin, ViewsEstimator):
     def _kernel(self, distances: Array) -> Array:
         return np.exp(-0.5 * (distances / self.width_) ** 2)
 
+    def _merit(self, signs: Array, scores: Array) -> float:
+        predicted = scores if self.scoring == "ranking_loss" else scores > 0
+        value = MULTILABEL_METRICS[self.scoring](signs, predicted)
+        return -value if self.scoring in LOWER_IS_BETTER else value
+
     def _choose(self, kernel: Array, signs: Array) -> tuple[dict[str, float], float]:
         """In the kernel's eigenbasis H is diagonal, so one decomposition serves the whole grid."""
         inner, held = train_test_split(
@@ -112,7 +124,7 @@ class CAMEL(ClassifierMixin, ViewsEstimator):
         for lambda2, alpha in product(self.lambda2s, self.alphas):
             inverse = sparse.diags_array(1 / (eigenvalues / lambda2 + 1))
             dual, bias = solve(inverse, ones, targets, mixing_matrix(graph, alpha), lambda2)
-            scores[lambda2, alpha] = micro_f1(signs[held], held_kernel @ dual + bias > 0)
+            scores[lambda2, alpha] = self._merit(signs[held], held_kernel @ dual + bias)
         lambda2, alpha = max(scores, key=scores.__getitem__)
         return {"lambda2": lambda2, "alpha": alpha}, scores[lambda2, alpha]
 

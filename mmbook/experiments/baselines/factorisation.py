@@ -25,7 +25,7 @@ class PVC(TunedBaseline):
     picks λ. Features must not be negative. Parameters are those of `TunedBaseline`.
     """
 
-    _dense_scale = "unit"
+    _auto_scale = "counts"
 
     def _recipe(self, X: Views, codes: np.ndarray) -> Recipe:
         encoder = PartialCodes(codes.max() + 1, random_state=self.random_state)
@@ -41,7 +41,7 @@ class MIC(TunedBaseline):
     Parameters are those of `TunedBaseline`.
     """
 
-    _dense_scale = "unit"
+    _auto_scale = "counts"
 
     def _recipe(self, X: Views, codes: np.ndarray) -> Recipe:
         encoder = ConsensusCodes(codes.max() + 1, random_state=self.random_state)

@@ -18,8 +18,8 @@ from mmbook.preprocessing import FillAndConcatenate
 def multi_label_baselines() -> dict[str, Pipeline]:
     """Binary relevance, classifier chains, extra trees and an MLP, by name (Chapter 12).
 
-    Each is an unfitted pipeline that takes `Views`. As for `CAMEL`, micro-F1 on a fifth of the
-    training rows picks its regularisation, and it is then fitted on all of them.
+    Each is an unfitted pipeline that takes `Views`. Micro-F1 on a fifth of the training rows
+    picks its regularisation, and it is then fitted on all of them.
     """
     logistic = LogisticRegression(solver="newton-cholesky")
     strengths = {"estimator__C": [0.01, 0.1, 1.0, 10.0]}

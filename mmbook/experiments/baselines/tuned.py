@@ -33,8 +33,8 @@ class TunedBaseline(ClassifierMixin, ViewsEstimator):
     Parameters
     ----------
     scale : str or None, default="auto"
-        A method of `Scaling.fit`. ``"auto"`` gives each modality rows of length 1, after
-        standardising the columns if it is dense.
+        How to scale each modality, as in `SLIM`. For `PVC` and `MIC`, which cannot centre,
+        ``"auto"`` means ``"counts"``.
     modalities : dict or list, optional
         The column blocks of a 2-D ``X``, as in `SLIM`.
     random_state : int, default=0
@@ -47,7 +47,7 @@ class TunedBaseline(ClassifierMixin, ViewsEstimator):
         The class of every training row. Labelled rows keep their own.
     """
 
-    _dense_scale = "standard-unit"
+    _auto_scale = "auto"
 
     def __init__(
         self, scale: str | None = "auto", modalities: Any = None, random_state: int = 0
@@ -64,7 +64,8 @@ class TunedBaseline(ClassifierMixin, ViewsEstimator):
         X = self._training_views(X)
         self.classes_, codes, self.unlabelled_ = read_classes(y, X)
         recipe = self._recipe(X, codes)
-        self.scalings_ = [Scaling.fit(X.observed(name), self._method(X, name)) for name in X.names]
+        method = self._auto_scale if self.scale == "auto" else self.scale
+        self.scalings_ = [Scaling.fit(X.observed(name), method) for name in X.names]
         X = self._scaled(X)
         usable = (codes >= 0) | recipe.uses_unlabelled
         splitter = LabelledKFold(5, random_state=self.random_state, unlabelled=-1)
@@ -96,11 +97,6 @@ class TunedBaseline(ClassifierMixin, ViewsEstimator):
         """Accuracy on the labelled rows."""
         X = self._new_views(X)
         return accuracy_on_labelled(y, X, self.predict(X), self.unlabelled_, sample_weight)
-
-    def _method(self, X: Views, name: str) -> str | None:
-        if self.scale != "auto":
-            return self.scale
-        return "unit" if X.is_sparse(name) else self._dense_scale
 
     def _scaled(self, X: Views) -> Views:
         matrices = {
