@@ -126,6 +126,10 @@ class Views:
         """Whether this modality is stored as a sparse matrix."""
         return sparse.issparse(self._matrices[name])
 
+    def dtype(self, name: str) -> np.dtype:
+        """Whether this modality is stored as float32 or float64."""
+        return self._matrices[name].dtype
+
     def select(self, names: Iterable[str]) -> "Views":
         """The same rows with only these modalities, in this order."""
         names = (names,) if isinstance(names, str) else tuple(dict.fromkeys(names))

@@ -4,10 +4,13 @@ from mmbook.slim.consistency import consistency_gradient, consistency_loss
 from mmbook.slim.estimators import SLIM
 from mmbook.slim.fusion import balance_classes
 from mmbook.slim.regression import apply_h, masked_squared_loss, optimal_bias, optimal_weights
+from mmbook.slim.search import PAPER_GRID, SLIMCV
 from mmbook.slim.solver import Solution, projected_gradient
 
 __all__ = [
+    "PAPER_GRID",
     "SLIM",
+    "SLIMCV",
     "Solution",
     "apply_h",
     "balance_classes",

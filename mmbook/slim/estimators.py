@@ -1,90 +1,25 @@
 """The `SLIM` classifier."""
 
 import warnings
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils._param_validation import Interval, StrOptions
 from tqdm import tqdm
 
-from mmbook.base import ViewsEstimator, warn_of_empty_rows
-from mmbook.labels import accuracy_on_labelled, read_classes
-from mmbook.matrices import row_chunks
 from mmbook.scaling import METHODS
-from mmbook.slim.calibration import fit_temperature, probabilities
-from mmbook.slim.fusion import balance_classes, held_out_scores, modality_weights
+from mmbook.slim.calibration import fit_temperature
+from mmbook.slim.classifier import SLIMClassifier
+from mmbook.slim.fusion import balance_classes, modality_weights
 from mmbook.slim.objective import solve, starting_point
 from mmbook.slim.solver import Solution
-from mmbook.slim.training import Predictor, TrainingSet, fuse, scaled_parts
+from mmbook.slim.training import TrainingSet, fuse, new_parts
 from mmbook.views import Views
 
-DEFAULT_LAMBDA2 = 0.7
-
-
-class SLIMClassifier(ClassifierMixin, ViewsEstimator):
-    """What `SLIM` and `SLIMCV` share: reading labels, and predicting from scores."""
-
-    unlabelled: Any
-    modality_weights_: np.ndarray
-    temperature_: np.ndarray
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """The fused scores, (n, C); with two classes the second's lead, (n,), as scikit-learn asks."""
-        scores, _ = self._scores(X)
-        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's class, from whichever modalities it has."""
-        scores, _ = self._scores(X)
-        return self.classes_[scores.argmax(axis=1)]
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Class probabilities, (n, C), calibrated on held-out labelled rows. See chapter 13."""
-        scores, usable = self._scores(X)
-        empty = ~usable.any(axis=1)
-        weight = np.where(empty, 1, usable @ self.modality_weights_).astype(scores.dtype)
-        proba = probabilities(scores / weight[:, None], usable, self.temperature_)
-        proba[empty] = self.class_prior_
-        return proba
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy on the labelled rows of ``y``; unlabelled rows are skipped."""
-        predicted = self.predict(X)
-        X = self._new_views(X)
-        return accuracy_on_labelled(y, X, predicted, self.unlabelled_, sample_weight)
-
-    def _read_training_data(self, X: Any, y: Any) -> tuple[Views, np.ndarray]:
-        self._validate_params()
-        X = self._training_views(X)
-        self.classes_, codes, self.unlabelled_ = read_classes(y, X, self.unlabelled)
-        if len(self.classes_) < 2:
-            raise ValueError(f"y holds only one class, {self.classes_[0]}; SLIM needs two or more.")
-        if not X.present[codes >= 0].any():
-            raise ValueError(
-                "No labelled row has any modality, so there are no labels to learn from."
-            )
-        warn_of_empty_rows(X.present | (codes >= 0)[:, None])
-        counts = np.bincount(codes[codes >= 0])
-        self.class_prior_ = counts / counts.sum()
-        return X, codes
-
-    def _scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        X = self._new_views(X)
-        usable = X.present & (self.modality_weights_ > 0)
-        warn_of_empty_rows(usable)
-        width = sum(
-            200 if X.is_sparse(name) else d for name, d in zip(X.names, X.widths, strict=True)
-        )
-        chunks = list(row_chunks(max(len(X), 1), width / 8))
-        scores = np.vstack([self._fuse(X[chunk] if len(chunks) > 1 else X) for chunk in chunks])
-        scores[~usable.any(axis=1)] = self.class_prior_
-        return scores, usable
-
-    def _fuse(self, X: Views) -> np.ndarray:
-        raise NotImplementedError
+AUTO_LAMBDA2 = 0.7
 
 
 class SLIM(SLIMClassifier):
@@ -112,6 +47,11 @@ class SLIM(SLIMClassifier):
         is ``balance=False, fusion="sum"``.
     consistency : {"sqrt", "squared"}, default="sqrt"
         Eq. 4, or Eq. 3.
+    kernel : {"rbf", None}, default=None
+        Beyond the paper: give the modalities that are not mostly zeros Gaussian-kernel features,
+        on up to 400 of their rows, which the model keeps. See chapter 13.
+    n_rounds : int, default=0
+        Beyond the paper: rounds of sharpening the soft labels before ``predictors_`` are fitted.
     tol : float, default=1e-3
         Stop when the projected gradient is this small a share of the whole gradient.
     max_iter : int, default=1000
@@ -137,7 +77,7 @@ class SLIM(SLIMClassifier):
         What `predict` applies to the scaled features and adds up, after balancing and weighting.
     modality_weights_ : array of shape (K,)
         1 for the best modality, and 0 for one that no training row had.
-    scalings_ : list of K `Scaling`
+    scalings_, kernels_ : lists of K `Scaling`, and of K `KernelMap` or None
     lambda1_, lambda2_ : float
     n_iter_ : int
 
@@ -164,6 +104,8 @@ class SLIM(SLIMClassifier):
         "balance": ["boolean", StrOptions({"auto"})],
         "fusion": [StrOptions({"weighted", "sum"})],
         "consistency": [StrOptions({"sqrt", "squared"})],
+        "kernel": [StrOptions({"rbf"}), None],
+        "n_rounds": [Interval(Integral, 0, None, closed="left")],
         "tol": [Interval(Real, 0, None, closed="left")],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "modalities": [dict, "array-like", None],
@@ -179,6 +121,8 @@ class SLIM(SLIMClassifier):
         balance: bool | str = "auto",
         fusion: str = "weighted",
         consistency: str = "sqrt",
+        kernel: str | None = None,
+        n_rounds: int = 0,
         tol: float = 1e-3,
         max_iter: int = 1000,
         modalities: Any = None,
@@ -191,6 +135,8 @@ class SLIM(SLIMClassifier):
         self.balance = balance
         self.fusion = fusion
         self.consistency = consistency
+        self.kernel = kernel
+        self.n_rounds = n_rounds
         self.tol = tol
         self.max_iter = max_iter
         self.modalities = modalities
@@ -200,63 +146,63 @@ class SLIM(SLIMClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Solve Eq. 5 for the rows X, of which ``y`` labels some."""
         X, codes = self._read_training_data(X, y)
-        data = TrainingSet(X, self.scale)
-        self.scalings_ = data.scalings
-        self.lambda1_ = data.lambda1(self.lambda1)
-        self.lambda2_ = DEFAULT_LAMBDA2 if isinstance(self.lambda2, str) else float(self.lambda2)
-        C = len(self.classes_)
+        data = TrainingSet(X, self.scale, self.kernel)
+        self.scalings_, self.kernels_ = data.scalings, data.kernels
+        self.lambda1_, self.lambda2_ = self._lambdas(data)
 
-        with tqdm(desc="SLIM", unit=" passes", disable=not self.verbose) as bar:
-            solution = solve(
-                list(data.modalities.values()),
-                starting_point(codes, C, data.dtype),
-                codes < 0,
-                self.lambda1_,
-                self.lambda2_,
-                self.consistency == "squared",
-                self.tol,
-                self.max_iter,
-                bar.update,
-            )
+        start = starting_point(codes, len(self.classes_), data.dtype)
+        solution = self._solve(data, start, codes, self.tol)
         if not solution.converged:
-            warnings.warn(
-                f"SLIM did not converge in max_iter={self.max_iter} steps. Raise max_iter or tol.",
-                ConvergenceWarning,
-                stacklevel=2,
-            )
+            message = f"SLIM did not converge in max_iter={self.max_iter} steps. Raise it, or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
         F = self.label_matrix_ = solution.F
         self.objective_, self.n_iter_ = solution.objective, len(solution.objective)
-        solved = data.regress(F, self.lambda1_, self.tol / 100)
-        self.coef_, self.intercept_ = [W for W, _ in solved], [b for _, b in solved]
+        predictors = data.regress(F, self.lambda1_, self.tol / 100)
+        self.coef_, self.intercept_ = [W for W, _ in predictors], [b for _, b in predictors]
 
+        # Eq. 5 is solved. What follows turns its solution into predictions.
+        rows, held_out = data.held_out_scores(codes, len(self.classes_))
+        weights = self.modality_weights_ = self._weights(data, held_out, codes[rows])
         targets = balance_classes(F, codes, self.balance)
-        empty = ~X.present.any(axis=1)
-        self.transduction_ = self.classes_[
-            np.where(empty, F.argmax(axis=1), targets.argmax(axis=1))
-        ]
-        predictors = solved if targets is F else data.regress(targets, self.lambda1_, self.tol)
-
-        parts = [(m.X, m.rows) for m in data.modalities.values()]
-        rows, held = held_out_scores(parts, codes, C, self.lambda1_)
-        seen = list(data.modalities)
-        self.modality_weights_ = np.zeros(len(X.names))
-        self.modality_weights_[seen] = (
-            modality_weights(held, codes[rows]) if self.fusion == "weighted" else 1
-        )
+        if self.n_rounds:
+            rounds = data.rounds(targets, codes, self.lambda1_, weights)
+            targets, _ = next(islice(rounds, self.n_rounds, None))
+        if targets is not F:
+            predictors = data.regress(targets, self.lambda1_, self.tol)
         self.predictors_ = [
-            (W * float(w), b * float(w))
-            for (W, b), w in zip(predictors, self.modality_weights_, strict=True)
+            (weight * W, weight * b)
+            for weight, (W, b) in zip(weights.tolist(), predictors, strict=True)
         ]
-
-        present = np.zeros((len(rows), len(X.names)), dtype=bool)
-        present[:, seen] = ~np.isnan(held[:, :, 0])
-        ok = present.any(axis=1)
-        scores = (
-            np.nansum(held * self.modality_weights_[seen, None], axis=1)[ok]
-            / (present[ok] @ self.modality_weights_)[:, None]
-        )
-        self.temperature_ = fit_temperature(scores, present[ok], codes[rows][ok])
+        has_data = X.present.any(axis=1)  # the other rows keep their label, or the prior
+        self.transduction_ = self.classes_[np.where(has_data, targets.argmax(1), F.argmax(1))]
+        self._calibrate(data, codes, rows, held_out)
         return self
 
+    def _lambdas(self, data: TrainingSet) -> tuple[float, float]:
+        return (
+            data.auto_lambda1 if self.lambda1 == "auto" else float(self.lambda1),
+            AUTO_LAMBDA2 if self.lambda2 == "auto" else float(self.lambda2),
+        )
+
+    def _solve(self, data: TrainingSet, F0: np.ndarray, codes: np.ndarray, tol: float) -> Solution:
+        settings = (*self._lambdas(data), self.consistency == "squared", tol, self.max_iter)
+        with tqdm(desc="SLIM", unit=" passes", disable=not self.verbose) as bar:
+            return solve(data.modalities.values(), F0, codes < 0, *settings, bar.update)
+
+    def _weights(self, data: TrainingSet, held_out: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        weights = modality_weights(held_out, codes) if self.fusion == "weighted" else 1.0
+        weights = weights * data.present.any(axis=0)
+        return weights / weights.max()
+
+    def _calibrate(
+        self, data: TrainingSet, codes: np.ndarray, rows: np.ndarray, held_out: np.ndarray
+    ) -> None:
+        """Fit the temperature on the held-out ridge scores, resized to match this model's."""
+        present = ~np.isnan(held_out[:, :, 0])
+        scored, weights = present.any(axis=1), self.modality_weights_
+        scores = np.nansum(held_out[scored] * weights[:, None], axis=1)
+        scores /= (present[scored] @ weights)[:, None]
+        self.temperature_ = fit_temperature(scores, present[scored], codes[rows][scored])
+
     def _fuse(self, X: Views) -> np.ndarray:
-        return fuse(scaled_parts(X, self.scalings_), self.predictors_, len(X))
+        return fuse(new_parts(X, self.scalings_, self.kernels_), self.predictors_, len(X))

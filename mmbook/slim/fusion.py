@@ -24,12 +24,13 @@ def balance_classes(F: np.ndarray, codes: np.ndarray, balance: bool | str = "aut
     free = (codes < 0).astype(F.dtype)
     if not balance or not free.any():
         return F
-    labels_per_class = np.count_nonzero(codes >= 0) / F.shape[1]
+    counts = np.bincount(codes[codes >= 0], minlength=F.shape[1])
+    labels_per_class = float(counts.mean())
     strength = HALF_FADED / (HALF_FADED + labels_per_class) if balance == "auto" else 1.0
     tiny = np.finfo(F.dtype).eps
     mass = np.maximum(free @ F / free.sum(), tiny)
-    balanced = F * (mass.mean() / mass) ** strength  # a one-hot row is itself again after this:
-    return balanced / np.maximum(column_sums(balanced.T), tiny)[:, None]
+    balanced = F * ((counts > 0) * (mass.mean() / mass) ** strength)
+    return balanced / np.maximum(column_sums(balanced.T), tiny)[:, None]  # one-hot rows are back
 
 
 def held_out_scores(
@@ -41,7 +42,8 @@ def held_out_scores(
 
     Parameters
     ----------
-    parts : for each modality, its features (η, d) and the positions of those rows
+    parts : sequence of K pairs
+        Each modality's features (η, d), and the positions of those rows.
 
     Returns
     -------
@@ -52,9 +54,11 @@ def held_out_scores(
     if len(tested) > LEAVE_ONE_OUT_ROWS:
         shuffled = np.random.default_rng(0).permutation(tested)[:LARGEST_SPLIT]
         tested, trained = map(np.sort, np.split(shuffled, [min(len(tested) // 4, 2000)]))
+    is_tested, is_trained = np.zeros((2, len(codes)), dtype=bool)
+    is_tested[tested] = is_trained[trained] = True
     scores = np.full((len(tested), len(parts), n_classes), np.nan)
     for k, (X, rows) in enumerate(parts):
-        train, test = (np.flatnonzero(np.isin(rows, chosen)) for chosen in (trained, tested))
+        train, test = np.flatnonzero(is_trained[rows]), np.flatnonzero(is_tested[rows])
         if len(train) < 2:
             continue
         Y = np.eye(n_classes, dtype=X.dtype)[codes[rows[train]]]

@@ -1,6 +1,6 @@
 """Eq. 5 with b and W eliminated, which leaves Eq. 9: a function of F alone (chapters 5 and 6)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import numpy as np
 
@@ -55,15 +55,15 @@ class Modality:
 
 
 def solve(
-    modalities: list[Modality],
+    modalities: Collection[Modality],
     F0: np.ndarray,
     free: np.ndarray,
     lambda1: float,
     lambda2: float,
-    squared: bool,
-    tol: float,
-    max_iter: int,
-    on_step: Callable[[], object] = lambda: None,
+    squared: bool = False,
+    tol: float = 1e-3,
+    max_iter: int = 1000,
+    on_pass: Callable[[], object] = lambda: None,
 ) -> Solution:
     """Minimise Eq. 5 over the ``free`` rows of F, starting from F0 (n, C)."""
 
@@ -74,7 +74,7 @@ def solve(
             value, part = modality.value_and_gradient(F.take(rows, 0), lambda1, lambda2, squared)
             total += value
             gradient[rows] = part + gradient.take(rows, 0)
-        on_step()
+        on_pass()
         return total, gradient
 
     curvature = np.zeros(len(F0))  # a row is held more stiffly by each modality that it has

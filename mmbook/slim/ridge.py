@@ -33,6 +33,7 @@ class Ridge:
         else:
             self.form = "primal" if width <= self.eta else "dual"
         self._inverted: tuple[float, np.ndarray] | None = None
+        self._kept_share: tuple[float, np.ndarray] | None = None
 
     def fit(
         self, F: np.ndarray, lambda1: float, guess: np.ndarray | None = None, tol: float = 1e-12
@@ -67,6 +68,33 @@ class Ridge:
             return self.Xt @ (A - column_sums(A) / self.eta).astype(F.dtype, copy=False)
         tol = max(tol, 4 * float(np.finfo(F.dtype).eps))
         return self._conjugate_gradients(XtF, penalty, guess, tol, shrink)
+
+    def leave_one_out(self, F: np.ndarray, lambda1: float) -> np.ndarray:
+        """Predict each row of F (η, C) from the other rows, for the price of one fit.
+
+        Leaving a row out enlarges its residual by 1 / (1 - h), where h is the row's leverage.
+        """
+        if self._kept_share is None or self._kept_share[0] != lambda1:
+            share = np.maximum(1 - self._leverage(lambda1), 100 * np.finfo(F.dtype).eps)
+            self._kept_share = lambda1, share.astype(F.dtype)[:, None]
+        return F - self._residual(F, lambda1) / self._kept_share[1]
+
+    def _residual(self, F: np.ndarray, lambda1: float) -> np.ndarray:
+        W, b = self.fit(F, lambda1, tol=1e-2)
+        return F - self.X @ W - b
+
+    def _leverage(self, lambda1: float) -> np.ndarray:
+        """How much of its own target each row's fitted value holds: the hat matrix's diagonal."""
+        penalty = self.eta * float(lambda1)
+        if self.form == "dual":
+            return 1 + 1 / self.eta - penalty * np.diag(self._inverse(penalty))
+        if self.form == "primal":
+            blocks = (dense(self.X[chunk]) - self.mean for chunk in row_chunks(*self.X.shape))
+            spreads = [np.sum(block @ self._inverse(penalty) * block, axis=1) for block in blocks]
+            return 1 / self.eta + np.concatenate(spreads)
+        # Fit random signs: on average a row's fitted value agrees with its own sign by h.
+        signs = np.random.default_rng(0).choice(np.array([-1, 1], self.X.dtype), (self.eta, 32))
+        return np.clip(1 - np.mean(signs * self._residual(signs, lambda1), axis=1), 0, 0.9)
 
     @cached_property
     def _gram(self) -> np.ndarray:

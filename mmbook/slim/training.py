@@ -1,73 +1,121 @@
-"""The scaled training rows, and the steps of a fit that every SLIM estimator shares."""
+"""The scaled training rows, and the steps of a fit that the SLIM estimators share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy import sparse
 
 from mmbook.matrices import Matrix
 from mmbook.scaling import Scaling
+from mmbook.slim.fusion import held_out_scores
+from mmbook.slim.kernel import KernelMap
 from mmbook.slim.objective import Modality
+from mmbook.slim.sharpening import class_shares, sharpen
 from mmbook.views import Views
 
 Predictor = tuple[np.ndarray, np.ndarray]  # W (d, C) and b (C,)
+Part = tuple[Matrix, np.ndarray]  # a modality's features (η, d), and the positions of those rows
+
+PENALTY = 0.4  # the ridge penalty ηλ1 that suits rows of length 1
+MOST_LANDMARKS = 400
+MOST_KERNEL_CELLS = 2**28  # fewer landmarks are used where their features would take more
 
 
 class TrainingSet:
-    """The training rows, scaled and ready for any number of fits with other labels or λ.
+    """The training rows, scaled once for any number of fits with other labels or λ.
 
     Attributes
     ----------
-    scalings : list of K `Scaling`
+    scalings, kernels : lists of K `Scaling`, and of K `KernelMap` or None
+    parts : list of K pairs
+        Each modality's features (η, d), and the positions of those rows.
     modalities : dict from position k to `Modality`, for those that some row has
+    auto_lambda1 : float
     """
 
-    def __init__(self, X: Views, scale: str | None, reuse: float = 1) -> None:
-        self.widths = X.widths
+    def __init__(
+        self, X: Views, scale: str | None, kernel: str | None = None, reuse: float = 1
+    ) -> None:
+        self.present = X.present
         self.scalings: list[Scaling] = []
-        scaled = {}
-        for k, name in enumerate(X.names):
-            observed = X.observed(name)
-            self.scalings.append(Scaling.fit(observed, scale))
-            if observed.shape[0]:
-                is_copy = observed.shape[0] < len(X)
-                scaled[k] = self.scalings[k].transform(observed, overwrite=is_copy)
-        self.dtype = np.result_type(*(matrix.dtype for matrix in scaled.values()))
+        self.kernels: list[KernelMap | None] = []
+        self.dtype = np.result_type(*(X.dtype(name) for name in X.names))
+        self.parts: list[Part] = []
+        n_landmarks = int(np.clip(MOST_KERNEL_CELLS // X.present.sum(), 20, MOST_LANDMARKS))
+        lengths = []
+        for name, present in zip(X.names, X.present.T, strict=True):
+            rows, features = np.flatnonzero(present), X.observed(name)
+            scaling, mapping = Scaling.fit(features, scale), None
+            features = scaling.transform(features, overwrite=len(rows) < len(X))  # it is a copy
+            if len(rows):
+                lengths.append(_mean_squared_length(features))
+                if kernel and not scaling.root and not sparse.issparse(features):
+                    mapping = KernelMap.fit(features, n_landmarks)
+                    features, lengths[-1] = mapping.transform(features), 1.0
+            self.scalings.append(scaling)
+            self.kernels.append(mapping)
+            self.parts.append((features.astype(self.dtype, copy=False), rows))
         self.modalities = {
-            k: Modality(
-                matrix.astype(self.dtype, copy=False), np.flatnonzero(X.present[:, k]), reuse
-            )
-            for k, matrix in scaled.items()
+            k: Modality(features, rows, reuse)
+            for k, (features, rows) in enumerate(self.parts)
+            if len(rows)
         }
-
-    def lambda1(self, lambda1: float | str) -> float:
-        """Resolve ``"auto"``: ηλ1 is the ridge penalty, and 0.4 suits rows of length 1."""
-        if not isinstance(lambda1, str):
-            return float(lambda1)
-        parts = self.modalities.values()
-        eta = np.mean([len(modality.rows) for modality in parts])
-        length_squared = np.mean([np.mean(modality.similarity.norms**2) for modality in parts])
-        return float(0.4 * length_squared / eta)
+        self.auto_lambda1 = float(PENALTY * np.sum(lengths) / X.present.sum())
 
     def regress(self, F: np.ndarray, lambda1: float, tol: float) -> list[Predictor]:
         """Eqs. 8 and 6 for each modality; zeros for one that no row has."""
-        C = F.shape[1]
-        predictors = [(np.zeros((d, C), self.dtype), np.zeros(C, self.dtype)) for d in self.widths]
+        bias = np.zeros(F.shape[1], self.dtype)
+        predictors = [
+            (np.outer(np.zeros(X.shape[1], self.dtype), bias), bias) for X, _ in self.parts
+        ]
         for k, modality in self.modalities.items():
             predictors[k] = modality.ridge.fit(F.take(modality.rows, 0), lambda1, modality.W, tol)
         return predictors
 
+    def held_out_scores(self, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
+        """See `mmbook.slim.fusion.held_out_scores`."""
+        return held_out_scores(self.parts, codes, n_classes, self.auto_lambda1)
 
-def scaled_parts(X: Views, scalings: list[Scaling]) -> list[tuple[Matrix, np.ndarray]]:
-    """For each modality of new rows, the scaled features (η, d) and the positions of those rows."""
-    return [
-        (scaling.transform(X.observed(name)), np.flatnonzero(present))
-        for name, present, scaling in zip(X.names, X.present.T, scalings, strict=True)
-    ]
+    def rounds(
+        self, targets: np.ndarray, codes: np.ndarray, lambda1: float, weights: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the targets (n, C) with their leave-one-out scores, then sharpen them and repeat.
+
+        The scores are weighted means over each row's modalities. Leaving a row out keeps it from
+        confirming its own guess.
+        """
+        total = (self.present @ weights).astype(self.dtype)[:, None]
+        guessed = np.flatnonzero((codes < 0) & (total[:, 0] > 0))
+        shares = class_shares(codes, targets.shape[1])
+        while True:
+            scores = np.zeros_like(targets)
+            for k, modality in self.modalities.items():
+                part = modality.ridge.leave_one_out(targets.take(modality.rows, 0), lambda1)
+                scores[modality.rows] += float(weights[k]) * part
+            scores /= np.where(total > 0, total, 1)
+            yield targets, scores
+            if len(guessed):  # more modalities are more evidence, and give a sharper label
+                targets = targets.copy()
+                targets[guessed] = sharpen((scores * np.sqrt(total))[guessed], shares)
 
 
-def fuse(
-    parts: Iterable[tuple[Matrix, np.ndarray]], predictors: list[Predictor], n_rows: int
-) -> np.ndarray:
+def _mean_squared_length(X: Matrix) -> float:
+    cells = X.data if sparse.issparse(X) else X
+    return float(np.vdot(cells, cells)) / X.shape[0] or 1.0
+
+
+def new_parts(
+    X: Views, scalings: Sequence[Scaling], kernels: Sequence[KernelMap | None]
+) -> Iterator[Part]:
+    """Give new rows the same features as the training rows, one modality at a time."""
+    for name, present, scaling, mapping in zip(
+        X.names, X.present.T, scalings, kernels, strict=True
+    ):
+        features = scaling.transform(X.observed(name))
+        yield mapping.transform(features) if mapping else features, np.flatnonzero(present)
+
+
+def fuse(parts: Iterator[Part], predictors: list[Predictor], n_rows: int) -> np.ndarray:
     """Add up xW + b over the modalities that each row has, into scores of shape (n, C)."""
     b = predictors[0][1]
     scores = np.zeros((n_rows, len(b)), dtype=b.dtype)

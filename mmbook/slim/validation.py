@@ -1,0 +1,78 @@
+"""Scoring many SLIM settings on the same folds, doing each piece of work once (chapter 6)."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from mmbook.slim.estimators import SLIM
+from mmbook.slim.fusion import balance_classes
+from mmbook.slim.objective import starting_point
+from mmbook.slim.training import TrainingSet
+
+SEARCH_TOL = 1e-2  # ranking settings needs less precision than the final fit
+
+
+class Fold:
+    """The training rows with the labels of the ``tested`` ones hidden.
+
+    Those rows stay in the data as unlabelled rows, so all folds share every factorisation. They
+    are scored leave-one-out, as a new row would be. A fold only ever starts from its own earlier
+    solution: another fold's has seen the hidden labels.
+    """
+
+    def __init__(
+        self, data: TrainingSet, codes: np.ndarray, n_classes: int, tested: np.ndarray
+    ) -> None:
+        self.data, self.tested, self.codes = data, tested, codes.copy()
+        self.codes[tested] = -1
+        self.F = starting_point(self.codes, n_classes, data.dtype)
+        self.judged, self.held_out = data.held_out_scores(self.codes, n_classes)
+
+    def scores(self, candidates: Sequence[SLIM]) -> dict[SLIM, np.ndarray]:
+        """Score the tested rows for candidates that differ only in what follows Eq. 5."""
+        data, codes, first = self.data, self.codes, candidates[0]
+        self.F = first._solve(data, self.F, codes, max(first.tol, SEARCH_TOL)).F
+        scores = {}
+        for group in group_by(candidates, lambda slim: (slim.balance, slim.fusion)).values():
+            weights = group[0]._weights(data, self.held_out, codes[self.judged])
+            targets = balance_classes(self.F, codes, group[0].balance)
+            rounds = data.rounds(targets, codes, first._lambdas(data)[0], weights)
+            needed = islice(rounds, max(slim.n_rounds for slim in group) + 1)
+            by_round = [round_scores[self.tested] for _, round_scores in needed]
+            scores.update({slim: by_round[slim.n_rounds] for slim in group})
+        return scores
+
+
+def out_of_fold_scores(
+    data: TrainingSet,
+    codes: np.ndarray,
+    tests: Sequence[np.ndarray],
+    candidates: Sequence[SLIM],
+    on_scored: Callable[[int], object],
+) -> dict[SLIM, np.ndarray]:
+    """Each candidate's scores (m, C) for the rows of all ``tests``, one fold after another."""
+    folds = [Fold(data, codes, codes.max() + 1, tested) for tested in tests]
+    scores = {}
+    # One inverse serves a whole row of the grid. The rows are walked to and fro, so that each
+    # solve starts from the solution for a neighbouring setting.
+    grid_rows = group_by(candidates, lambda slim: slim._lambdas(data)[0])
+    for turn, lambda1 in enumerate(sorted(grid_rows, reverse=True)):
+        cells = group_by(grid_rows[lambda1], lambda slim: (slim.consistency, slim._lambdas(data)))
+        for cell in sorted(cells, reverse=turn % 2 == 1):
+            by_fold = [fold.scores(cells[cell]) for fold in folds]
+            scores.update(
+                {slim: np.vstack([fold[slim] for fold in by_fold]) for slim in cells[cell]}
+            )
+            on_scored(len(cells[cell]))
+    return scores
+
+
+def group_by(candidates: Iterable[SLIM], key: Callable[[SLIM], Any]) -> dict[Any, list[SLIM]]:
+    """The candidates that share each value of ``key``."""
+    groups = defaultdict(list)
+    for slim in candidates:
+        groups[key(slim)].append(slim)
+    return groups
