@@ -3,6 +3,7 @@
 Each command imports what it needs when it runs, so that ``--help`` answers at once.
 """
 
+import io
 import os
 import sys
 import warnings
@@ -128,8 +129,8 @@ def predict(
     table = workflow.predict_table(fitted, tables)
     write_table(table, out)
     counts = table["n_modalities"].value_counts().sort_index(ascending=False)
-    used = ", ".join(f"{rows:,} from {k}" for k, rows in counts.items())
-    print(f"Wrote {len(table):,} predictions to {out} ({used} of the modalities)")
+    used = ", ".join(f"{k} for {rows:,} rows" for k, rows in counts.items())
+    print(f"Wrote {len(table):,} predictions to {out}. Modalities used: {used}")
 
 
 @app.command()
@@ -219,7 +220,9 @@ def _table_options(given: dict[str, Any], names: list[str]) -> dict[str, dict[st
     turned = given["samples_in_columns"] or ()
     if unknown := [name for name in turned if name not in names]:
         raise ValueError(f"--samples-in-columns takes one of {names}, not {unknown[0]!r}")
-    tables = {n: {"samples_in_columns": n in turned, "drop": given["drop"] or ()} for n in names}
+    tables: dict[str, dict[str, Any]] = {
+        n: {"samples_in_columns": n in turned, "drop": given["drop"] or ()} for n in names
+    }
     for option in TABLE_OPTIONS:
         for text in given[option] or ():
             name, named, value = text.partition("=")
@@ -255,6 +258,8 @@ def _say(kind: str, message: object) -> None:
 def main(args: Sequence[str] | None = None) -> int:
     """Run the command line and return its exit status. A failure prints one line."""
     args = sys.argv[1:] if args is None else args
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label that the console lacks must not fail
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with warnings.catch_warnings(record=True) as caught:
             status = app(args or ["--help"], prog_name="mmbook", standalone_mode=False)

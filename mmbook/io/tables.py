@@ -139,9 +139,9 @@ def _defuse(column: pd.Series) -> pd.Series:
     """Put an apostrophe before formulas. Numbers and a lone sign, as in -1 and +, are none."""
     if pd.api.types.is_numeric_dtype(column):
         return column
-    text = column.astype("string")
-    formula = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(f"{NUMBER}|[+-]")
-    return text.mask(formula.fillna(False), "'" + text)
+    text = column.astype("string[pyarrow]").fillna("")
+    formula = text.str.match(r"\s*[=+\-@]|[\t\r]") & ~text.str.fullmatch(f"(?:{NUMBER}|[+-])")
+    return text.mask(formula, "'" + text) if formula.any() else column
 
 
 @contextmanager

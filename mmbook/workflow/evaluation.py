@@ -79,20 +79,21 @@ def evaluate(
     if len(X.names) > 1:
         contenders |= {f"{view} alone": (model, X.select([view])) for view in X.names}
 
+    folds = min(folds, int(labels.notna().any(axis=1).sum()))
     splits = list(LabelledKFold(folds, unlabelled=None).split(X, labels.to_numpy()))
     splits = splits[: np.searchsorted(np.cumsum([len(test) for _, test in splits]), enough) + 1]
     predicted = {key: np.full(labels.shape, None) for key in contenders}
     runs = [(key, *split) for split in splits for key in contenders]
     for key, train, test in tqdm(runs, "Cross-validating", disable=not progress, leave=False):
         method, views = contenders[key]
-        usable = views.present.any(axis=1)
+        usable = views.present.sum(axis=1) > 0
         train, test = train[usable[train]], test[usable[test]]
         if len(test) and _is_enough(labels.iloc[train]):
             predicted[key][test] = method(views[train], labels.iloc[train], views[test])
 
     scores = {key: _scores(labels, guesses, targets) for key, guesses in predicted.items()}
     for key in list(contenders)[3:]:
-        same_rows = np.where(pd.notna(predicted[key]), predicted[name], None)
+        same_rows = np.where(pd.notna(predicted[key]), predicted[name], np.nan)
         scores[key]["all modalities"] = _scores(labels, same_rows, targets).get("accuracy", np.nan)
     table = pd.DataFrame(list(scores.values()), list(scores))
     table.attrs["method"] = f"{sampled}{len(X):,} rows, {len(splits)} of {folds} folds"

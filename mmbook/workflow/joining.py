@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from mmbook.io.tables_cells import quote, spelling_key
 from mmbook.views import Views
 
-Labels = pd.Series | pd.DataFrame
+Labels: TypeAlias = pd.Series | pd.DataFrame
 MAX_JOINED_CELLS = 500_000_000
 MAX_PATTERNS = 12  # lines of the report's table
 

@@ -34,9 +34,10 @@ def find_leaks(X: Views, labels: pd.Series | pd.DataFrame) -> pd.DataFrame:
         for target, y in labels[present].items():
             codes, _ = pd.factorize(y)
             rows = np.random.default_rng(0).permutation(np.flatnonzero(codes >= 0))[:MAX_ROWS]
+            rows = rows[np.bincount(codes[rows])[codes[rows]] > 2]  # any value fits a tiny class
             reasons = _copies(dense(values[rows]), codes[rows])
             if columns is not None:
-                for j in np.flatnonzero(keys == spelling_key(str(target))):
+                for j in np.flatnonzero(keys == spelling_key(str(target))).tolist():
                     reasons[j] = "has its name" + (f" and {reasons[j]}" if j in reasons else "")
             found += [(name, features[j], target, reason) for j, reason in sorted(reasons.items())]
     return pd.DataFrame(found, columns=["modality", "feature", "target", "reason"])

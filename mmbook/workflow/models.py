@@ -13,7 +13,7 @@ from mmbook.io.tables import read_table
 from mmbook.io.tables_cells import quote
 from mmbook.views import Views
 
-MAX_CLASSES = 200  # over all targets
+MAX_CLASSES = 200  # of one target
 NO_AND_YES = {"0": "1", "-1": "1", "no": "yes", "n": "y", "false": "true", "-": "+"}
 
 

@@ -38,6 +38,10 @@ def test_a_perfect_match_by_chance_is_not_a_leak():
     assert leaks_among(features, y).empty
 
 
+def test_classes_of_one_row_prove_nothing():
+    assert leaks_among({"x": np.arange(60) % 2}, np.arange(60)).empty
+
+
 def test_check_stops_unless_the_feature_is_allowed():
     y = pd.Series(np.arange(40) % 2, name="y")
     X = Views({"v": pd.DataFrame({"copy": y})})

@@ -1,0 +1,187 @@
+import shlex
+import shutil
+import subprocess
+import sys
+from contextlib import chdir, redirect_stdout
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.io import savemat
+
+import mmbook
+from mmbook.cli import main
+from mmbook.io import read_table, write_table
+
+LABELS = "--labels patients.csv --target status"
+FIT = f"fit --view drugs=drugs.csv --view genes=genes.xlsx {LABELS}"
+IDS = pd.Index([f"{i:03}" for i in range(59)] + ["=1+1"], name="patient")
+STATUS = np.array(["-1", "0", "1"])[np.arange(60) % 3]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """A folder with two tables, a label sheet and the model fitted to them; and fit's report."""
+    folder, rng = tmp_path_factory.mktemp("study"), np.random.default_rng(0)
+    drugs, genes = (
+        pd.DataFrame(np.eye(3)[np.arange(60) % 3] + rng.normal(0, 0.1, (60, 3)), IDS, list(names))
+        for names in ("abc", "xyz")
+    )
+    labels = pd.DataFrame({"status": STATUS, "ill": STATUS == "1"}, IDS)
+    with chdir(folder), redirect_stdout(StringIO()) as report:
+        drugs[10:].to_csv("drugs.csv", sep=";", decimal=",", encoding="utf-8-sig")
+        write_table(genes[:50][::-1], "genes.xlsx")
+        genes[:50].T.to_csv("turned.tsv", sep="\t")
+        drugs.assign(site="Leeds").to_csv("text.csv")
+        drugs.assign(STATUS=1.5).to_csv("leak.csv")
+        pd.concat([drugs, drugs[:1] + 1]).to_csv("twice.csv")
+        labels[:45].to_csv("patients.csv")
+        assert main(shlex.split(f"{FIT} --folds 2 --out model")) == 0
+    return folder, report.getvalue()
+
+
+@pytest.fixture
+def run(study, tmp_path, monkeypatch, capsys):
+    """Run a command in a copy of the study's folder; return its status, output and errors."""
+    monkeypatch.chdir(shutil.copytree(study[0], tmp_path / "study"))
+    return lambda command: (main(shlex.split(command)), *capsys.readouterr())
+
+
+def test_fit_reports_the_join_and_the_scores(study):
+    lines = [" ".join(line.split()) for line in study[1].splitlines()]
+    assert lines[0] == "60 rows have a modality, and 45 of them have a label."
+    assert "drugs + genes 40 35" in lines
+    for start in ("SLIMCV 45 1.000", "most common class 45", "drugs alone 35", "genes alone 45"):
+        assert any(line.startswith(start) for line in lines), start
+
+
+def test_predict_from_one_modality_equals_the_python_model(run):
+    assert run("predict model --view drugs=drugs.csv --out new.csv")[0] == 0
+    table = pd.read_csv("new.csv", dtype={"patient": str, "prediction": str})
+    assert table["patient"].tolist() == [*IDS[10:-1], "'=1+1"]
+    assert table["prediction"].tolist() == STATUS[10:].tolist()
+    assert (table["n_modalities"] == 1).all()
+    expected = mmbook.load("model").predict_proba({"drugs": read_table("drugs.csv")})
+    assert_allclose(table.filter(like="probability_"), expected)
+
+
+def test_predict_joins_tables_of_any_layout_and_ignores_other_columns(run):
+    views = "--view genes=turned.tsv --samples-in-columns genes --view drugs=text.csv"
+    assert run(f"predict model {views} --id patient --out new.parquet")[0] == 0
+    table = pd.read_parquet("new.parquet")
+    assert table["prediction"].tolist() == STATUS.tolist()
+    assert table["n_modalities"].tolist() == [2] * 50 + [1] * 10
+
+
+def test_a_row_without_values_is_predicted_with_a_warning(run):
+    Path("empty.csv").write_text("id,a,b,c\np,1,0,0\nq,,,\n")
+    status, _, errors = run("predict model --view drugs=empty.csv --out new.csv")
+    assert status == 0
+    assert errors.startswith("mmbook: warning: 1 of 2 rows")
+    assert pd.read_csv("new.csv")["n_modalities"].tolist() == [1, 0]
+
+
+def test_several_targets_use_codisp(run):
+    assert run(f"{FIT} --target ill --folds 0 --out both")[0] == 0
+    assert run("inspect both")[1].startswith("CoDiSPCV(")
+    assert run("predict both --view drugs.csv --out new.csv")[0] == 0
+    table = pd.read_csv("new.csv", dtype=str)
+    assert np.mean(table["prediction_status"] == STATUS[10:]) > 0.9
+    assert set(table["prediction_ill"]) == {"True", "False"}
+
+
+@pytest.mark.parametrize(
+    ("view", "cause", "fix"),
+    [
+        ("text.csv", "column 'site'", "--drop site"),
+        ("turned.tsv", "transposed", "--samples-in-columns v"),
+        ("twice.csv", "duplicate id", "--duplicates v=mean"),
+        ("leak.csv", "leaks", "--drop STATUS"),
+        ("leak.csv", "leaks", "--allow STATUS"),
+    ],
+)
+def test_the_option_that_a_message_names_fixes_the_problem(run, view, cause, fix):
+    command = f"fit --view v={view} {LABELS} --folds 0 --out new"
+    status, _, errors = run(command)
+    assert status == 1
+    assert cause in errors
+    assert fix.split()[0] in errors
+    assert run(f"{command} {fix}")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (f"{FIT} --out drugs.csv", "also an input"),
+        (f"{FIT} --out ../study/patients.csv", "also an input"),
+        (f"{FIT} --out .", "is a folder"),
+        (f"{FIT} --out nowhere/model", "no folder"),
+        (f"{FIT} --out model --target outcome", "no target 'outcome'. It has 'status', 'ill'"),
+        (f"{FIT} --out model --drop typo", "'typo'"),
+        (f"{FIT} --out model --view drugs=text.csv", "new name"),
+        (f"{FIT} --out model --view more=absent.csv", "absent.csv: No such file"),
+        (f"{FIT} --out model --samples-in-columns typo", "'typo'"),
+        (f"{FIT} --out model --header top", "row number"),
+        (f"{FIT} --out model --encoding klingon", "klingon"),
+        (FIT, "Missing option '--out'"),
+        ("predict model --view drugs=drugs.csv --out model", "also an input"),
+        ("predict model --view rna=drugs.csv --out text.csv", "no modality 'rna'"),
+        ("predict model --view drugs=genes.xlsx --out text.csv", "no feature 'a', 'b', 'c'"),
+        ("predict drugs.csv --view drugs=drugs.csv --out text.csv", "not an mmbook model"),
+        ("data fetch typo", "typo"),
+        ("reproduce slim --dataset digits typo --out runs", "typo"),
+    ],
+)
+def test_a_failure_prints_one_line_and_changes_no_file(run, command, cause):
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    status, output, errors = run(command)
+    assert status != 0
+    assert output == ""
+    assert len(errors.splitlines()) == 1
+    assert cause in errors
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_a_write_that_fails_halfway_leaves_the_earlier_predictions(run, monkeypatch):
+    def full_disk(self, path, **options):
+        Path(path).write_text("patient,predi")
+        raise OSError(28, "No space left on device")
+
+    Path("new.csv").write_text("earlier")
+    monkeypatch.setattr(pd.DataFrame, "to_csv", full_disk)
+    status, _, errors = run("predict model --view drugs=drugs.csv --out new.csv")
+    assert (status, errors.count("\n")) == (1, 1)
+    assert Path("new.csv").read_text() == "earlier"
+
+
+def test_inspect_describes_each_kind_of_file(run):
+    savemat("set.mat", {"X1": np.eye(9, 4), "X2": np.eye(9, 2), "y": np.arange(9)[:, None] % 3})
+    assert "Modality 'genes': 3 features ('x', 'y', 'z')" in run("inspect model")[1]
+    assert run("inspect genes.xlsx")[1].startswith("50 rows, 3 columns")
+    assert run("inspect turned.tsv --samples-in-columns")[1].startswith("50 rows, 3 columns")
+    assert "'site': 60 'Leeds'" in run("inspect text.csv")[1]
+    assert "Modality 'X1': 4 dense features in 9 rows" in run("inspect set.mat")[1]
+
+
+def test_data_commands_use_the_cache_folder(run, monkeypatch):
+    monkeypatch.setenv("MMBOOK_DATA", "cache")
+    rows = {line.split()[0]: line.split() for line in run("data list")[1].splitlines() if line}
+    assert "True" in rows["digits"]
+    assert "False" in rows["cora"]
+    assert run("data fetch digits")[1].startswith("digits: needs no download")
+
+
+def test_reproduce_writes_a_row_for_each_repeat(run):
+    options = "--dataset digits --repeats 2 --study tables --method ridge --out runs"
+    assert run(f"reproduce slim {options}")[0] == 0
+    assert len(pd.read_csv("runs/slim.csv")) == 2
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, mmbook.cli; mmbook.cli.main(['fit', '--help']); print(*sys.modules)"
+    output = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "--target" in output
+    assert not {"numpy", "pandas", "torch", "sklearn"} & set(output.split())
