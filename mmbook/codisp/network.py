@@ -67,6 +67,12 @@ class CoDiSPNetwork(nn.Module):
             hidden_dim, n_labels, self.n_steps, n_members, use_correlation, generator
         )
 
+    @torch.no_grad()
+    def start_from_prior(self, prior: Tensor) -> None:
+        """Set every head's bias so that it starts near the label frequencies ``prior``, (L,)."""
+        self.common_head.bias[:] = prior.logit()
+        self.chain.bias[:] = prior.logit().repeat(self.n_steps)
+
     def forward(
         self, x: Tensor, present: Tensor | None = None, dropout_mask: Tensor | None = None
     ) -> Outputs:
