@@ -5,12 +5,14 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import ParameterGrid
 
-import mmbook
 from mmbook.experiments import baselines
 from mmbook.experiments.fitting import seeded
 from mmbook.experiments.runner import Experiment, Row
 from mmbook.experiments.slim_protocol import measure, slim_scores, slim_split
+from mmbook.slim import PAPER_GRID, SLIM, SLIMCV
 from mmbook.views import Views
 
 Data = tuple[Views, np.ndarray]
@@ -36,7 +38,11 @@ def tables(dataset: str, data: Data) -> Iterator[Experiment]:
         repeats = 30 if name in QUICK_BASELINES else 10
         yield _experiment(dataset, data, name, baseline(), repeats=repeats)
     for name, rule in RULES.items():
-        yield _experiment(dataset, data, name, mmbook.SLIM(**rule), repeats=30)
+        yield _experiment(dataset, data, name, SLIM(**rule), repeats=30)
+    grids = [PAPER_GRID | {key: [value] for key, value in rule.items()} for rule in RULES.values()]
+    how = partial(measure_each_grid, SLIMCV(grids, refit=False))
+    names = tuple(f"{name} tuned" for name in RULES)
+    yield Experiment(dataset, data, names, how, {"ratio": 0.9, "labelled": 0.3}, 30)
 
 
 def ratios(dataset: str, data: Data) -> Iterator[Experiment]:
@@ -46,15 +52,14 @@ def ratios(dataset: str, data: Data) -> Iterator[Experiment]:
     for ratio in (0.1, 0.3, 0.5, 0.7, 0.9):
         for name in (*QUICK_BASELINES, "PVC", "MIC"):
             yield _experiment(dataset, data, name, BASELINES[name](), ratio=ratio)
-    for ratio in (0.1, 0.3, 0.5, 0.7, 0.9):
         for name, rule in RULES.items():
-            yield _experiment(dataset, data, name, mmbook.SLIM(**rule), ratio=ratio)
+            yield _experiment(dataset, data, name, SLIM(**rule), ratio=ratio)
 
 
 def ablations(dataset: str, data: Data) -> Iterator[Experiment]:
     """Untuned SLIM with one thing changed, under each rule."""
     for name, rule in RULES.items():
-        slim = partial(mmbook.SLIM, **rule)
+        slim = partial(SLIM, **rule)
         variants = {
             "": slim(),
             " (lambdas=1)": slim(lambda1=1.0, lambda2=1.0),
@@ -70,6 +75,23 @@ def ablations(dataset: str, data: Data) -> Iterator[Experiment]:
 
 
 STUDIES = {"tables": tables, "ratios": ratios, "ablations": ablations}
+
+
+def measure_each_grid(
+    search: SLIMCV, X: Views, y: np.ndarray, seed: int, **conditions: Any
+) -> list[Row]:
+    """A row for the best setting in each of the search's grids.
+
+    The two rules differ only after Eq. 5, so one search scores both from the same solutions.
+    """
+    split = slim_split(X, y, seed, **conditions)
+    found = clone(search).fit(split.X_train, split.y_train).cv_results_
+    ranked = [found["params"][i] for i in np.argsort(found["rank_test_score"], kind="stable")]
+    rows = []
+    for grid in search.param_grid:
+        best = next(filter(list(ParameterGrid(grid)).__contains__, ranked))
+        rows.append(slim_scores(SLIM(**best).fit(split.X_train, split.y_train), split))
+    return rows
 
 
 def measure_with_noise(
