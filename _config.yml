@@ -38,6 +38,10 @@ sphinx:
     html_static_path: [book/_static]
     html_css_files: [book.css]
     html_show_copyright: false
+    html_use_index: false
+    html_domain_indices: false
+    html_context:
+      default_mode: auto  # light or dark, as the reader's system is
     html_theme_options:
       logo:
         text: Multi-Modal Learning with Incomplete Data
@@ -59,7 +63,6 @@ sphinx:
     add_module_names: false
     autodoc_member_order: bysource
     autodoc_typehints: none
-    autodoc_preserve_defaults: true
     autosummary_generate: false
     default_role: code
     napoleon_google_docstring: false

@@ -5,6 +5,7 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.base import BaseEstimator
@@ -14,7 +15,7 @@ from mmbook.base import as_views
 from mmbook.labels import read_label_matrix
 from mmbook.metrics import macro_f1, micro_f1, subset_accuracy
 from mmbook.plotting.axes import axes_or_new, name_ticks
-from mmbook.plotting.style import BLUE, DIVERGING, GREY, RED
+from mmbook.plotting.style import BLUE, DIVERGING, GREY, ORANGE, RED
 
 Metric = Callable[[np.ndarray, np.ndarray], float]
 
@@ -28,6 +29,8 @@ _STEP_METRICS: dict[str, Metric] = {
 def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     """Plot SLIM's objective by iteration, or CoDiSP's loss by epoch (Chapters 5 and 11).
 
+    If CoDiSP held rows out, their Brier score and the epoch that was kept are shown too.
+
     Parameters
     ----------
     model : a fitted SLIM or CoDiSP estimator
@@ -39,11 +42,8 @@ def plot_convergence(model: Any, *, ax: Axes | None = None) -> Axes:
     Axes
     """
     if hasattr(model, "history_"):
-        ax, history = axes_or_new(ax), model.history_
-        epochs = np.arange(1, len(history["prediction"]) + 1)
-        ax.plot(epochs, history["prediction"], label="training rows")
-        ax.set(xlabel="epoch", ylabel="prediction loss")
-        ax.legend()
+        ax = axes_or_new(ax)
+        _plot_history(model.history_, model.best_epoch_, ax)
     else:
         objective = _learnt(model, "objective_")
         ax = axes_or_new(ax)
@@ -104,6 +104,11 @@ def plot_top_features(
         raise ValueError(f"target must be one of {classes}, got {target!r}.")
     if n_features < 1:
         raise ValueError(f"n_features must be at least 1, got {n_features}.")
+    if _learnt(model, "kernels_")[names.index(modality)] is not None:
+        raise ValueError(
+            f"The model uses a kernel for {modality!r}, so its weights belong to no single "
+            "feature. Fit SLIM() without a kernel for this plot."
+        )
 
     W, column = coef[names.index(modality)], classes.index(target)
     contrast = W[:, column] - np.delete(W, column, axis=1).mean(axis=1)
@@ -178,7 +183,11 @@ def plot_step_scores(
     -------
     Axes
     """
-    steps = list(model.staged_predict_proba(X))
+    if not _learnt(model, "multilabel_"):
+        raise ValueError("This plot needs a model that was fitted on a label matrix.")
+    if isinstance(Y, pd.DataFrame) and model.label_names_ is not None:
+        Y = Y[model.label_names_]
+    steps = model.staged_predict_proba(X)
     Y, _ = read_label_matrix(Y, as_views(X))
     names = ["common", *model.modality_names_][-len(steps) :]  # CoDiSP-NC has no common step
 
@@ -192,10 +201,25 @@ def plot_step_scores(
 
 
 def _learnt(model: Any, attribute: str) -> Any:
+    """A fitted attribute of the model, or of the model that a search chose."""
     check_is_fitted(model)
-    if not hasattr(model, attribute):
-        raise TypeError(f"This plot shows {attribute}, which {type(model).__name__} does not have.")
-    return getattr(model, attribute)
+    for owner in (model, getattr(model, "best_estimator_", None)):
+        if hasattr(owner, attribute):
+            return getattr(owner, attribute)
+    raise TypeError(f"This plot shows {attribute}, which {type(model).__name__} does not have.")
+
+
+def _plot_history(history: Mapping[str, np.ndarray], best_epoch: int, ax: Axes) -> None:
+    epochs = np.arange(1, len(history["loss"]) + 1)
+    lines = ax.plot(epochs, history["loss"], color=BLUE, label="training rows")
+    ax.set(xlabel="epoch", ylabel="loss per training row")
+    if "validation" in history:
+        right = ax.twinx()
+        lines += right.plot(epochs, history["validation"], "--", c=ORANGE, label="held-out rows")
+        lines.append(right.axvline(best_epoch, color=GREY, linestyle=":", label="epoch kept"))
+        right.set_ylabel("Brier score of held-out rows")
+        right.spines.right.set_visible(True)
+        ax.legend(handles=lines, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
 
 
 def _bars(values: np.ndarray, names: Any, ax: Axes | None) -> Axes:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import matplotlib as mpl
 import matplotlib.style
+from matplotlib.rcsetup import cycler
 
 # The Okabe-Ito colours, which stay distinct under the common kinds of colour blindness.
 BLUE = "#0072B2"
@@ -26,4 +27,4 @@ def use_style() -> None:
     Each chapter calls this in its first cell, starting with Chapter 1.
     """
     matplotlib.style.use(Path(__file__).with_name("book.mplstyle"))
-    mpl.rcParams["axes.prop_cycle"] = mpl.rcsetup.cycler(color=COLOURS)
+    mpl.rcParams["axes.prop_cycle"] = cycler(color=COLOURS)

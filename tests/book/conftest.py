@@ -1,6 +1,7 @@
 """The built site, a server for it, and a browser."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -55,13 +56,15 @@ def address(site):
 
 # Playwright holds an event loop open, which must not outlive the tests that use it.
 @pytest.fixture(scope="module")
-def browser():
+def tab():
+    """One tab for a whole module: opening a new one costs more than most tests."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
+        browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=QUIET_BROWSER
         )
+        yield browser.new_page()
 
 
 @pytest.fixture
@@ -71,8 +74,8 @@ def faults():
 
 
 @pytest.fixture
-def page(browser, faults):
-    """A new tab, whose requests to other hosts are recorded and never sent."""
+def page(tab, faults):
+    """The tab at a desktop's size. Its requests to other hosts are recorded and never sent."""
 
     def refuse(route):
         faults.append(f"outside request: {route.request.url}")
@@ -82,10 +85,17 @@ def page(browser, faults):
         if message.type == "error":
             faults.append(f"console error: {message.text} {message.location.get('url', '')}")
 
-    page = browser.new_page(viewport={"width": 1280, "height": 800})
-    page.set_default_timeout(60_000)
-    page.route(lambda url: not url.startswith(("http://127.0.0.1:", "file:")), refuse)
-    page.on("console", on_console)
-    page.on("pageerror", lambda error: faults.append(f"console error: {error}"))
-    yield page
-    page.close()
+    def on_exception(error):
+        faults.append(f"console error: {error}")
+
+    tab.set_viewport_size({"width": 1280, "height": 800})
+    tab.emulate_media(color_scheme="light")
+    tab.set_default_timeout(60_000)
+    tab.route(re.compile(r"^https?://(?!127\.0\.0\.1:)"), refuse)
+    tab.on("console", on_console)
+    tab.on("pageerror", on_exception)
+    yield tab
+    tab.remove_listener("console", on_console)
+    tab.remove_listener("pageerror", on_exception)
+    tab.goto("about:blank")
+    tab.unroute_all()

@@ -9,7 +9,7 @@ from book.chapters import CHAPTERS, ROOT, pages
 pytestmark = pytest.mark.slow
 
 PHONE = {"width": 390, "height": 844}
-GENERATED_PAGES = ["search", "genindex", "_modules/mmbook/views"]
+GENERATED_PAGES = ["search", "_modules/mmbook/views"]
 CHAPTER = "notebooks/02_masked_loss"
 
 SETTLE = """async () => {
@@ -90,8 +90,8 @@ def test_each_step_of_each_slider_changes_its_figure(page, faults, address, chap
 
 
 def test_search_finds_a_chapter_and_an_api_entry(page, faults, address):
-    visit(page, address, "book/index")
     for query, target in [("masked squared", "02_masked_loss"), ("LabelledKFold", "api/")]:
+        visit(page, address, "book/index")
         page.locator(".search-button-field:visible").first.click()
         page.locator("#pst-search-dialog input").fill(query)
         page.keyboard.press("Enter")
@@ -135,6 +135,7 @@ def test_menu_opens_on_a_phone(page, address):
 
 def test_landing_page_shows_the_routes_on_one_screen(page, address):
     page.goto(f"{address}/")
+    page.wait_for_url("**/book/index.html")
     expect(page.locator(".routes")).to_be_in_viewport(ratio=1)
 
 
