@@ -1,5 +1,6 @@
 """SLIM: semi-supervised learning with incomplete modalities (Yang, Zhan, Sheng and Jiang, 2018)."""
 
+from mmbook.slim.clustering import SLIMClustering
 from mmbook.slim.consistency import consistency_gradient, consistency_loss
 from mmbook.slim.estimators import SLIM
 from mmbook.slim.fusion import balance_classes
@@ -11,6 +12,7 @@ __all__ = [
     "PAPER_GRID",
     "SLIM",
     "SLIMCV",
+    "SLIMClustering",
     "Solution",
     "apply_h",
     "balance_classes",
