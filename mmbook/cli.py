@@ -48,6 +48,9 @@ def fit(
     target: Annotated[list[str], _many("COLUMN", "The column to predict. Repeat for several.")],
     out: Annotated[Path, Option(metavar="FILE", help="Where to save the model.")],
     folds: Annotated[int, Option(min=0, help="Folds of cross-validation; 0 skips it.")] = 5,
+    search: Annotated[
+        bool | None, Option(help="Search for settings. By default yes, unless the data is large.")
+    ] = None,
     allow: Annotated[Many, _many("FEATURE", "Keep a feature that looks like a leak.")] = None,
     spellings: Annotated[
         Literal["merge", "keep"] | None, Option(help="For labels that differ only by case.")
@@ -64,7 +67,7 @@ def fit(
 ) -> None:
     """Join tables, cross-validate, and save a model.
 
-    One target uses SLIMCV; several use CoDiSPCV.
+    One target uses SLIM; several use CoDiSP.
     """
     files = _view_files(view)
     if "labels" in files:
@@ -87,10 +90,11 @@ def fit(
     workflow.check_leaks(X, y, allow or ())
     print(workflow.join_report(tables, known), end="\n\n", flush=True)
     del tables
+    estimator = workflow.choose_estimator(X, y, search)
     if folds:
-        scores = workflow.evaluate(X, y, folds=folds, progress=sys.stderr.isatty())
+        scores = workflow.evaluate(X, y, estimator, folds, progress=sys.stderr.isatty())
         print(workflow.format_scores(scores), end="\n\n", flush=True)
-    model = workflow.fit_model(X, y)
+    model = workflow.fit_model(X, y, estimator)
     model.save(out)
     print(f"Saved {type(model).__name__}, fitted to all {len(X):,} rows, as {out}")
 

@@ -4,10 +4,11 @@ from mmbook.workflow.describing import describe_file, describe_model, describe_t
 from mmbook.workflow.evaluation import evaluate, format_scores
 from mmbook.workflow.joining import join_report, join_tables
 from mmbook.workflow.leaks import check_leaks, find_leaks
-from mmbook.workflow.models import fit_model, predict_table, read_modality
+from mmbook.workflow.models import choose_estimator, fit_model, predict_table, read_modality
 
 __all__ = [
     "check_leaks",
+    "choose_estimator",
     "describe_file",
     "describe_model",
     "describe_table",

@@ -20,13 +20,11 @@ from mmbook.views import Views
 from mmbook.workflow.models import (
     as_classes,
     as_target,
+    choose_estimator,
     decode,
-    default_estimator,
     encode,
     target_classes,
 )
-
-MIN_LABELLED = 6  # rows that a model needs to choose its settings
 
 
 def evaluate(
@@ -66,10 +64,10 @@ def evaluate(
     """
     labels = as_classes(X, labels)
     targets = target_classes(labels)
+    estimator = choose_estimator(X, labels) if estimator is None else estimator
     rows = _sample(labels.notna().any(axis=1).to_numpy(), max_rows)
     sampled = "a sample of " if len(rows) < len(X) else ""
     X, labels = X[rows], labels.iloc[rows]
-    estimator = default_estimator(len(targets)) if estimator is None else estimator
     model, name = partial(_model, estimator, targets), type(estimator).__name__
     contenders: dict[str, tuple[Callable[..., np.ndarray], Views]] = {
         name: (model, X),
@@ -88,7 +86,7 @@ def evaluate(
         method, views = contenders[key]
         usable = views.present.sum(axis=1) > 0
         train, test = train[usable[train]], test[usable[test]]
-        if len(test) and _is_enough(labels.iloc[train]):
+        if len(test) and labels.iloc[train].nunique().max() > 1:
             predicted[key][test] = method(views[train], labels.iloc[train], views[test])
 
     scores = {key: _scores(labels, guesses, targets) for key, guesses in predicted.items()}
@@ -122,10 +120,6 @@ def _sample(labelled: np.ndarray, max_rows: int) -> np.ndarray:
     known, unknown = (rng.permutation(np.flatnonzero(mask)) for mask in (labelled, ~labelled))
     known = known[: max(max_rows // 2, round(max_rows * labelled.mean()))]
     return np.sort(np.concatenate([known, unknown[: max_rows - len(known)]]))
-
-
-def _is_enough(labels: pd.DataFrame) -> bool:
-    return labels.notna().any(axis=1).sum() >= MIN_LABELLED and labels.nunique().max() > 1
 
 
 # The contenders: each learns from X and its labels, and returns (n_new, n_targets) classes.

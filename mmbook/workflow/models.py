@@ -14,11 +14,30 @@ from mmbook.io.tables_cells import quote
 from mmbook.views import Views
 
 MAX_CLASSES = 200  # of one target
+# The largest data on which settings are searched by default.
+SLIM_SEARCH_CELLS = 50_000_000
+CODISP_SEARCH_ROWS, CODISP_SEARCH_FEATURES = 30_000, 1_000
 NO_AND_YES = {"0": "1", "-1": "1", "no": "yes", "n": "y", "false": "true", "-": "+"}
 
 
+def choose_estimator(X: Views, labels: pd.Series | pd.DataFrame, search: bool | None = None) -> Any:
+    """The unfitted estimator for a label sheet: SLIM for one target, else CoDiSP (Chapter 14).
+
+    With ``search`` it is `SLIMCV` or `CoDiSPCV`, which choose their own settings. By default they
+    are used unless the data is so large that they would take many minutes.
+    """
+    labels = pd.DataFrame(labels)
+    if labels.shape[1] == 1:
+        search = len(X) * X.shape[1] <= SLIM_SEARCH_CELLS if search is None else search
+        return (mmbook.SLIMCV if search else mmbook.SLIM)(unlabelled=None)  # -1 is a class
+    if search is None:
+        n_labelled = labels.notna().any(axis=1).sum()
+        search = n_labelled <= CODISP_SEARCH_ROWS and X.shape[1] <= CODISP_SEARCH_FEATURES
+    return (mmbook.CoDiSPCV if search else mmbook.CoDiSP)(random_state=0)
+
+
 def fit_model(X: Views, labels: pd.Series | pd.DataFrame, estimator: Any = None) -> Any:
-    """Fit `SLIMCV` to one target, or `CoDiSPCV` to several (Chapter 14).
+    """Fit a model to one target or to several (Chapter 14).
 
     Parameters
     ----------
@@ -27,7 +46,7 @@ def fit_model(X: Views, labels: pd.Series | pd.DataFrame, estimator: Any = None)
         Classes of any kind, such as :func:`~mmbook.io.read_labels` returns. Only NaN and None
         are unlabelled.
     estimator : estimator, optional
-        Fit a copy of this one instead.
+        A copy of it is fitted. By default, :func:`choose_estimator` picks one.
 
     Returns
     -------
@@ -35,7 +54,7 @@ def fit_model(X: Views, labels: pd.Series | pd.DataFrame, estimator: Any = None)
     """
     labels = as_classes(X, labels)
     targets = target_classes(labels)
-    model = clone(default_estimator(len(targets)) if estimator is None else estimator)
+    model = clone(choose_estimator(X, labels) if estimator is None else estimator)
     model.fit(X, as_target(labels, targets))
     model.targets_ = targets
     return model
@@ -63,8 +82,8 @@ def predict_table(model: Any, X: Any) -> pd.DataFrame:
     -------
     DataFrame indexed by id
         ``prediction``, a ``probability_`` column for each class or label, and ``n_modalities``,
-        the number that the row has. With several targets ``prediction`` lists the labels that
-        apply, and each target also has a ``prediction_`` column.
+        the number that were used for the row. With several targets ``prediction`` lists the
+        labels that apply, and each target also has a ``prediction_`` column.
     """
     X = as_views(X)
     predicted = model.predict(X)
@@ -82,14 +101,10 @@ def predict_table(model: Any, X: Any) -> pd.DataFrame:
             columns["prediction"] = sets[codes]
             columns |= {f"prediction_{name}": classes[name].to_numpy() for name in classes}
         columns |= {f"probability_{name}": probabilities[:, j] for j, name in enumerate(names)}
-    return pd.DataFrame(columns | {"n_modalities": X.present.sum(axis=1)}, X.index)
-
-
-def default_estimator(n_targets: int) -> Any:
-    """The most accurate untuned choice. Gaps are NaN here, so -1 must stay a class."""
-    if n_targets == 1:
-        return mmbook.SLIMCV(unlabelled=None)
-    return mmbook.CoDiSPCV(random_state=0)
+    weights = getattr(model, "modality_weights_", np.ones(len(model.modality_names_)))
+    if X.named:
+        weights = weights[[model.modality_names_.index(name) for name in X.names]]
+    return pd.DataFrame(columns | {"n_modalities": (X.present * weights > 0).sum(1)}, X.index)
 
 
 def as_classes(X: Views, labels: pd.Series | pd.DataFrame) -> pd.DataFrame:

@@ -5,7 +5,13 @@ from numpy.testing import assert_allclose
 
 from mmbook import SLIM, CoDiSP, Views, load
 from mmbook.io import write_table
-from mmbook.workflow import describe_model, fit_model, predict_table, read_modality
+from mmbook.workflow import (
+    choose_estimator,
+    describe_model,
+    fit_model,
+    predict_table,
+    read_modality,
+)
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +22,22 @@ def data():
     features = np.eye(3)[group] + np.random.default_rng(0).normal(0, 0.05, (90, 3))
     frame = pd.DataFrame(features, ids)
     return Views({"a": frame, "b": frame[30:]}), pd.Series(group, ids)
+
+
+@pytest.mark.parametrize(
+    ("shape", "n_targets", "search", "expected"),
+    [
+        ((10, 5_000), 1, None, "SLIMCV"),
+        ((10, 5), 1, False, "SLIM"),
+        ((10, 5), 2, None, "CoDiSPCV"),
+        ((10, 5_000), 2, None, "CoDiSP"),
+        ((50_000, 1), 2, None, "CoDiSP"),
+        ((50_000, 1), 2, True, "CoDiSPCV"),
+    ],
+)
+def test_settings_are_searched_unless_the_data_is_large(shape, n_targets, search, expected):
+    labels = pd.DataFrame(np.ones((shape[0], n_targets)))
+    assert type(choose_estimator(Views([np.ones(shape)]), labels, search)).__name__ == expected
 
 
 def test_minus_one_is_a_class(data):
