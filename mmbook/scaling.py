@@ -37,14 +37,15 @@ class Scaling:
         - ``"spherical"``: the same divided by √d, so that a typical row has length 1.
         - ``"unit"``: rows of length 1.
         - ``"counts"``: square roots, then rows of length 1.
-        - ``"tfidf"``: as ``"counts"``, with less weight on the columns that many rows use.
         - ``"auto"``: ``"counts"`` if most cells are zero, and otherwise ``"spherical"``, centred.
+        - ``"tfidf"``: as ``"auto"``, but among counts a column weighs less the more rows use it.
         """
         if method is not None and method not in METHODS:
             raise ValueError(f"Unknown scaling {method!r}; choose from {METHODS} or None.")
         mean, variance, filled = column_statistics(X)
-        centre = method == "auto" or not sparse.issparse(X)
-        if method == "auto":
+        centre, idf = not sparse.issparse(X), method == "tfidf"
+        if method in ("auto", "tfidf"):
+            centre = True
             method = "counts" if filled.mean() < 0.5 else "spherical"
         if method in ("standard", "spherical"):
             deviation = np.sqrt(variance)
@@ -52,13 +53,13 @@ class Scaling:
             size = 1 if method == "standard" else np.sqrt(max(varies.sum(), 1))
             factor = np.divide(1, deviation * size, out=np.zeros_like(mean), where=varies)
             return cls(mean, factor, centre=centre)
-        if method in ("counts", "tfidf"):
+        if method == "counts":
             # A column in other units (an income among indicators) must not drown the rest.
             used, factor = filled > 0, np.ones_like(mean)
             typical = np.sqrt((variance + mean**2)[used] / filled[used])
             if used.any():
                 factor[used] = np.sqrt(np.minimum(10 * np.median(typical) / typical, 1))
-            if method == "tfidf":
+            if idf:
                 factor *= 1 - np.log((filled * X.shape[0] + 1) / (X.shape[0] + 1))
             return cls(mean, factor, root=True, unit_rows=True)
         return cls(mean, unit_rows=method == "unit")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
 
 from mmbook.base import ViewsEstimator, warn_of_empty_rows
 from mmbook.labels import accuracy_on_labelled, read_classes
@@ -43,7 +44,7 @@ class SLIMClassifier(ClassifierMixin, ViewsEstimator):
         X = self._new_views(X)
         return accuracy_on_labelled(y, X, self.predict(X), self.unlabelled_, sample_weight)
 
-    def _read_training_data(self, X: Any, y: Any) -> tuple[Views, np.ndarray]:
+    def _read_training_data(self, X: Any, y: Any, warn: bool = True) -> tuple[Views, np.ndarray]:
         self._validate_params()
         X = self._training_views(X)
         self.classes_, codes, self.unlabelled_ = read_classes(y, X, self.unlabelled)
@@ -51,13 +52,15 @@ class SLIMClassifier(ClassifierMixin, ViewsEstimator):
             raise ValueError(f"y holds only one class, {self.classes_[0]}; SLIM needs two or more.")
         if not X.present[codes >= 0].any():
             raise ValueError("No labelled row has any modality: there are no labels to learn from.")
-        warn_of_empty_rows(X.present | (codes >= 0)[:, None])
+        if warn:
+            warn_of_empty_rows(X.present | (codes >= 0)[:, None])
         counts = np.bincount(codes[codes >= 0])
         self.class_prior_ = counts / counts.sum()
         return X, codes
 
     def _scores(self, X: Views) -> tuple[np.ndarray, np.ndarray]:
         """The scores (n, C), and the (n, K) mask of the modalities that went into them."""
+        check_is_fitted(self, "temperature_")
         usable = X.present & (self.modality_weights_ > 0)
         warn_of_empty_rows(usable)
         chunks = list(row_chunks(max(len(X), 1), min(X.shape[1], 1000) / 4))

@@ -146,7 +146,9 @@ class SLIM(SLIMClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         """Solve Eq. 5 for the rows X, of which ``y`` labels some."""
         X, codes = self._read_training_data(X, y)
-        data = TrainingSet(X, self.scale, self.kernel)
+        return self._fit(TrainingSet(X, self.scale, self.kernel), codes)
+
+    def _fit(self, data: TrainingSet, codes: np.ndarray) -> Self:
         self.scalings_, self.kernels_ = data.scalings, data.kernels
         self.lambda1_, self.lambda2_ = self._lambdas(data)
 
@@ -154,7 +156,7 @@ class SLIM(SLIMClassifier):
         solution = self._solve(data, start, codes, self.tol)
         if not solution.converged:
             message = f"SLIM did not converge in max_iter={self.max_iter} steps. Raise it, or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
         F = self.label_matrix_ = solution.F
         self.objective_, self.n_iter_ = solution.objective, len(solution.objective)
         predictors = data.regress(F, self.lambda1_, self.tol / 100)
@@ -173,7 +175,7 @@ class SLIM(SLIMClassifier):
             (weight * W, weight * b)
             for weight, (W, b) in zip(weights.tolist(), predictors, strict=True)
         ]
-        has_data = X.present.any(axis=1)  # the other rows keep their label, or the prior
+        has_data = data.present.any(axis=1)  # the other rows keep their label, or the prior
         self.transduction_ = self.classes_[np.where(has_data, targets.argmax(1), F.argmax(1))]
         self._calibrate(data, codes, rows, held_out)
         return self

@@ -46,28 +46,31 @@ class Fold:
         return scores
 
 
-def out_of_fold_scores(
-    data: TrainingSet,
-    codes: np.ndarray,
-    tests: Sequence[np.ndarray],
-    candidates: Sequence[SLIM],
-    on_scored: Callable[[int], object],
-) -> dict[SLIM, np.ndarray]:
-    """Each candidate's scores (m, C) for the rows of all ``tests``, one fold after another."""
-    folds = [Fold(data, codes, codes.max() + 1, tested) for tested in tests]
-    scores = {}
-    # One inverse serves a whole row of the grid. The rows are walked to and fro, so that each
-    # solve starts from the solution for a neighbouring setting.
-    grid_rows = group_by(candidates, lambda slim: slim._lambdas(data)[0])
-    for turn, lambda1 in enumerate(sorted(grid_rows, reverse=True)):
-        cells = group_by(grid_rows[lambda1], lambda slim: (slim.consistency, slim._lambdas(data)))
-        for cell in sorted(cells, reverse=turn % 2 == 1):
-            by_fold = [fold.scores(cells[cell]) for fold in folds]
-            scores.update(
-                {slim: np.vstack([fold[slim] for fold in by_fold]) for slim in cells[cell]}
-            )
-            on_scored(len(cells[cell]))
-    return scores
+class Folds:
+    """All the folds of one `TrainingSet`."""
+
+    def __init__(self, data: TrainingSet, codes: np.ndarray, tests: Sequence[np.ndarray]) -> None:
+        self.data = data
+        self.folds = [Fold(data, codes, codes.max() + 1, tested) for tested in tests]
+
+    def scores(
+        self, candidates: Sequence[SLIM], on_scored: Callable[[int], object]
+    ) -> dict[SLIM, np.ndarray]:
+        """Each candidate's scores (m, C) for the tested rows, one fold after another.
+
+        One inverse serves every setting with the same λ1. The grid is walked to and fro, so that
+        each solve starts from the solution for a neighbouring setting.
+        """
+        scores = {}
+        grid_rows = group_by(candidates, lambda slim: slim._lambdas(self.data)[0])
+        for turn, lambda1 in enumerate(sorted(grid_rows, reverse=True)):
+            cells = group_by(grid_rows[lambda1], lambda s: (s.consistency, s._lambdas(self.data)))
+            for cell in sorted(cells, reverse=turn % 2 == 1):
+                by_fold = [fold.scores(cells[cell]) for fold in self.folds]
+                for slim in cells[cell]:
+                    scores[slim] = np.vstack([fold_scores[slim] for fold_scores in by_fold])
+                on_scored(len(cells[cell]))
+        return scores
 
 
 def group_by(candidates: Iterable[SLIM], key: Callable[[SLIM], Any]) -> dict[Any, list[SLIM]]:
