@@ -106,6 +106,8 @@ class BaseCoDiSP(ClassifierMixin, ViewsEstimator):
         if sample_weight is not None:
             raise ValueError("sample_weight is not supported for a label matrix.")
         if isinstance(y, pd.DataFrame) and self.label_names_ is not None:
+            if set(y.columns) != set(self.label_names_):
+                raise ValueError(f"y does not have the columns seen in fit: {self.label_names_}.")
             y = y if y.columns.equals(self.label_names_) else y[self.label_names_]
         Y, _ = read_label_matrix(y, views)
         return signed_score(

@@ -52,7 +52,7 @@ class CoDiSP(BaseCoDiSP):
         False gives CoDiSP-NC: the common vector keeps its losses but leaves the sequence.
     use_correlation : bool, default=True
         False holds R at zero.
-    max_epochs : int, default=500
+    max_epochs : int, default=1000
     early_stopping : bool, default=True
         Keep the epoch with the lowest Brier score on held-out rows, and warn if ``max_epochs``
         cuts that search short. False trains on every row for exactly ``max_epochs``.
@@ -73,8 +73,9 @@ class CoDiSP(BaseCoDiSP):
         Gaussian noise added in training, in standard deviations of each column (chapter 13).
     weight_decay : float, default=0
         As in AdamW (chapter 13).
-    average_weights : bool, default=False
-        Predict with a running average of the weights over recent steps (chapter 13).
+    average_weights : bool, default=True
+        Predict with a running average of the weights over recent steps, which steadies early
+        stopping. The steps themselves are the same either way.
     modalities : dict or list, optional
         The column blocks of a 2-D ``X``: slices, positions or column names; or their widths.
     unlabelled : default="auto"
@@ -149,7 +150,7 @@ class CoDiSP(BaseCoDiSP):
         learning_rate: float = 3e-3,
         use_common: bool = True,
         use_correlation: bool = True,
-        max_epochs: int = 500,
+        max_epochs: int = 1000,
         early_stopping: bool = True,
         validation_fraction: float = 0.1,
         patience: int | None = None,
@@ -158,7 +159,7 @@ class CoDiSP(BaseCoDiSP):
         modality_dropout: float | str = "auto",
         input_noise: float = 0.0,
         weight_decay: float = 0.0,
-        average_weights: bool = False,
+        average_weights: bool = True,
         modalities: Any = None,
         unlabelled: Any = "auto",
         device: Any = "auto",

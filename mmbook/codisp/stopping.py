@@ -13,8 +13,7 @@ from mmbook.codisp.training import Trainer
 Split = tuple[np.ndarray, np.ndarray]  # one member's training rows and held-out rows
 
 MIN_HELD_OUT, MAX_HELD_OUT = 10, 10_000
-PROGRESS = 1e-3  # a smaller relative fall in the score does not count as progress
-PERFECT = 1e-3  # nor does any fall below this Brier score
+PROGRESS = 2e-3  # the share of the first epoch's score by which it must fall to count
 
 
 @dataclass
@@ -65,7 +64,8 @@ def run_epochs(
         patience = min(max(math.ceil(300 * trainer.batch_size / len(training[0])), 3), 50)
 
     records: list[dict[str, float]] = []
-    best, to_beat, last_progress, best_epoch, weights = math.inf, math.inf, 0, 0, {}
+    best, best_epoch, weights = math.inf, 0, {}
+    to_beat, margin, last_progress = math.inf, 0.0, 0
     with tqdm(total=max_epochs, desc="CoDiSP", unit=" epochs", disable=not verbose) as bar:
         for epoch in range(1, max_epochs + 1):
             record = dict(zip(("loss", *Losses._fields[1:]), trainer.epoch(training), strict=True))
@@ -77,8 +77,9 @@ def run_epochs(
             if validates and early_stopping:
                 record["validation"] = score
             records.append(record)
+            margin = PROGRESS * score if epoch == 1 else margin
             if score < to_beat or not early_stopping:
-                to_beat, last_progress = score * (1 - PROGRESS) * (score > PERFECT), epoch
+                to_beat, last_progress = score - margin, epoch
             if early_stopping and score < best:
                 best, best_epoch, weights = score, epoch, trainer.weights()
             bar.set_postfix(record, refresh=False)

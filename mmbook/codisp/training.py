@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from mmbook.codisp.inputs import Batches
 from mmbook.codisp.network import CoDiSPNetwork, codisp_loss
@@ -39,6 +40,13 @@ def automatic_rate(present: np.ndarray) -> float:
     return min(float(np.mean((present != present.any(axis=0)).any(axis=1))), 0.4)
 
 
+def as_one_vector(parameters: list[nn.Parameter]) -> Tensor:
+    """Make the parameters views of one vector, so that one operation can update them all."""
+    vector = parameters_to_vector(parameters).detach()
+    vector_to_parameters(vector, parameters)
+    return vector
+
+
 @dataclass
 class Trainer:
     """Trains the members of one network, each on its own rows (chapter 11).
@@ -59,15 +67,20 @@ class Trainer:
     weight_decay: float = 0.0
     input_noise: float = 0.0
     modality_dropout: float = 0.0
-    average_weights: bool = False
+    average_weights: bool = True
 
     def __post_init__(self) -> None:
         self.parameters = [p for p in self.network.parameters() if p.requires_grad]
+        self.vector = as_one_vector(self.parameters)
         self.optimiser = torch.optim.AdamW(
-            self.parameters, self.learning_rate, weight_decay=self.weight_decay, fused=True
+            [self.vector], self.learning_rate, weight_decay=self.weight_decay, fused=True
         )
-        self.predictor = deepcopy(self.network) if self.average_weights else self.network
-        self.averages = [p for p in self.predictor.parameters() if p.requires_grad]
+        self.predictor = self.network
+        if self.average_weights:
+            self.predictor = deepcopy(self.network)
+            self.average = as_one_vector(
+                [p for p in self.predictor.parameters() if p.requires_grad]
+            )
         spread = np.concatenate([scaling.spread for scaling in self.batches.scalings])
         self.noise_size = self.batches.tensor(np.float32(self.input_noise * spread))
         self.noise_source = torch.Generator().manual_seed(int(self.rng.integers(2**63)))
@@ -99,14 +112,12 @@ class Trainer:
 
         # Members share no weight, so the gradient of their sum is each one's own gradient.
         gradients = torch.autograd.grad(losses.total.sum(), self.parameters, materialize_grads=True)
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            parameter.grad = gradient.contiguous()
+        self.vector.grad = torch.cat([gradient.flatten() for gradient in gradients])
         self.optimiser.step()
         self.n_steps += 1
         if self.average_weights:
             share = max(1 / AVERAGED_STEPS, 8 / (self.n_steps + 7))  # forget the start quickly
-            for average, parameter in zip(self.averages, self.parameters, strict=True):
-                average.data.lerp_(parameter.data, share)
+            self.average.lerp_(self.vector, share)
         return [loss.detach() for loss in losses]
 
     @torch.no_grad()
