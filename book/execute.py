@@ -9,7 +9,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from mmbook.plotting.display import WIDGET_MIME_TYPE
+from mmbook.plotting.display import drop_widgets
 
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -24,9 +24,7 @@ def tidy(notebook: nbformat.NotebookNode) -> None:
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
         cell.metadata = {"tags": cell.metadata.tags} if cell.metadata.get("tags") else {}
-        for output in cell.get("outputs", []):
-            # A widget dies with its kernel. Without it, viewers show the slider's stored frames.
-            output.get("data", {}).pop(WIDGET_MIME_TYPE, None)
+    drop_widgets(notebook)
 
 
 def execute(path: Path) -> None:

@@ -100,7 +100,7 @@ class ApiDirective(SphinxDirective):
     def run(self) -> list[nodes.Node]:
         module = self.arguments[0]
         entries = [entry for entry in catalogue(Path(self.env.srcdir)) if entry.module == module]
-        lines = [f".. module:: {module}", "", ".. autosummary::", "   :nosignatures:", ""]
+        lines = [f".. currentmodule:: {module}", "", ".. autosummary::", "   :nosignatures:", ""]
         lines += [f"   {entry.name}" for entry in entries]
         for entry in entries:
             if inspect.isclass(entry.value):

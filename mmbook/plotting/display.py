@@ -109,6 +109,14 @@ def slider(
     _display(frames[position], richer)
 
 
+def drop_widgets(notebook: dict[str, Any]) -> None:
+    """Leave each slider of a notebook with its stored frames: a widget dies with its kernel."""
+    for cell in notebook["cells"]:
+        for output in cell.get("outputs", []):
+            if "image/png" in output.get("data", {}):
+                output["data"].pop(WIDGET_MIME_TYPE, None)
+
+
 def _as_text(value: Any) -> str:
     is_fraction = isinstance(value, Real) and not isinstance(value, Integral)
     return f"{float(value):.4g}" if is_fraction else str(value)
