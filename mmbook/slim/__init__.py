@@ -1,9 +1,9 @@
 """SLIM: semi-supervised learning with incomplete modalities (Yang, Zhan, Sheng and Jiang, 2018)."""
 
+from mmbook.slim.balancing import class_shares, sharpen
 from mmbook.slim.clustering import SLIMClustering
 from mmbook.slim.consistency import consistency_gradient, consistency_loss
 from mmbook.slim.estimators import SLIM
-from mmbook.slim.fusion import balance_classes
 from mmbook.slim.regression import apply_h, masked_squared_loss, optimal_bias, optimal_weights
 from mmbook.slim.search import PAPER_GRID, SLIMCV
 from mmbook.slim.solver import Solution, projected_gradient
@@ -15,11 +15,12 @@ __all__ = [
     "SLIMClustering",
     "Solution",
     "apply_h",
-    "balance_classes",
+    "class_shares",
     "consistency_gradient",
     "consistency_loss",
     "masked_squared_loss",
     "optimal_bias",
     "optimal_weights",
     "projected_gradient",
+    "sharpen",
 ]

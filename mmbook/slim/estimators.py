@@ -1,6 +1,7 @@
 """The `SLIM` classifier."""
 
 import warnings
+from collections.abc import Iterator
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -11,9 +12,10 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from tqdm import tqdm
 
 from mmbook.scaling import METHODS
+from mmbook.slim.balancing import class_shares
 from mmbook.slim.calibration import fit_temperature
 from mmbook.slim.classifier import SLIMClassifier
-from mmbook.slim.fusion import balance_classes, modality_weights
+from mmbook.slim.held_out import HeldOut
 from mmbook.slim.objective import solve, starting_point
 from mmbook.slim.solver import Solution
 from mmbook.slim.training import TrainingSet, fuse, new_parts
@@ -40,8 +42,9 @@ class SLIM(SLIMClassifier):
     scale : str or None, default="auto"
         How to scale each modality: see `Scaling.fit`. None takes the features as given.
     balance : bool or "auto", default="auto"
-        Whether to even out the classes of F before fitting ``predictors_``. ``"auto"`` does so
-        less as labels grow in number.
+        Whether to sharpen F into soft labels with sensible class shares before ``predictors_``
+        are fitted. ``"auto"`` estimates the shares, and True makes them equal. The estimate leans
+        on the labels' frequencies, so label rows at random if classes are uneven.
     fusion : {"weighted", "sum"}, default="weighted"
         Whether a modality counts by its held-out accuracy, or all alike. The paper's plain rule
         is ``balance=False, fusion="sum"``.
@@ -69,7 +72,7 @@ class SLIM(SLIMClassifier):
     label_matrix_ : array of shape (n, C)
         F. It solves Eq. 5 for the scaled features, together with:
     coef_, intercept_ : lists of K arrays, of shapes (d_k, C) and (C,)
-    objective_ : array of shape (n_iter_,)
+    objective_ : array of length ``n_iter_``
         Eq. 5 at each iterate, the starting point first. It need not fall at every step.
     transduction_ : array of shape (n,)
         The class of every training row, after balancing: the paper's clustering.
@@ -163,21 +166,19 @@ class SLIM(SLIMClassifier):
         self.coef_, self.intercept_ = [W for W, _ in predictors], [b for _, b in predictors]
 
         # Eq. 5 is solved. What follows turns its solution into predictions.
-        rows, held_out = data.held_out_scores(codes, len(self.classes_))
-        weights = self.modality_weights_ = self._weights(data, held_out, codes[rows])
-        targets = balance_classes(F, codes, self.balance)
-        if self.n_rounds:
-            rounds = data.rounds(targets, codes, self.lambda1_, weights)
-            targets, _ = next(islice(rounds, self.n_rounds, None))
+        held_out = data.held_out(codes, len(self.classes_))
+        weights = self.modality_weights_ = self._weights(data, held_out)
+        targets = next(islice(self._targets(data, F, codes, held_out), self.n_rounds, None))
         if targets is not F:
             predictors = data.regress(targets, self.lambda1_, self.tol)
         self.predictors_ = [
             (weight * W, weight * b)
             for weight, (W, b) in zip(weights.tolist(), predictors, strict=True)
         ]
-        has_data = data.present.any(axis=1)  # the other rows keep their label, or the prior
-        self.transduction_ = self.classes_[np.where(has_data, targets.argmax(1), F.argmax(1))]
-        self._calibrate(data, codes, rows, held_out)
+        self.transduction_ = self.classes_[targets.argmax(axis=1)]
+        self.temperature_ = fit_temperature(
+            held_out.fused(weights), held_out.scored, held_out.codes
+        )
         return self
 
     def _lambdas(self, data: TrainingSet) -> tuple[float, float]:
@@ -191,20 +192,27 @@ class SLIM(SLIMClassifier):
         with tqdm(desc="SLIM", unit=" passes", disable=not self.verbose) as bar:
             return solve(data.modalities.values(), F0, codes < 0, *settings, bar.update)
 
-    def _weights(self, data: TrainingSet, held_out: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        weights = modality_weights(held_out, codes) if self.fusion == "weighted" else 1.0
+    def _weights(self, data: TrainingSet, held_out: HeldOut) -> np.ndarray:
+        weights = held_out.modality_weights() if self.fusion == "weighted" else 1.0
         weights = weights * data.present.any(axis=0)
         return weights / weights.max()
 
-    def _calibrate(
-        self, data: TrainingSet, codes: np.ndarray, rows: np.ndarray, held_out: np.ndarray
-    ) -> None:
-        """Fit the temperature on the held-out ridge scores, resized to match this model's."""
-        present = ~np.isnan(held_out[:, :, 0])
-        scored, weights = present.any(axis=1), self.modality_weights_
-        scores = np.nansum(held_out[scored] * weights[:, None], axis=1)
-        scores /= (present[scored] @ weights)[:, None]
-        self.temperature_ = fit_temperature(scores, present[scored], codes[rows][scored])
+    def _targets(
+        self, data: TrainingSet, F: np.ndarray, codes: np.ndarray, held_out: HeldOut
+    ) -> Iterator[np.ndarray]:
+        """What the predictors are fitted to: F balanced, and then after each further round."""
+        weights = self._weights(data, held_out)
+        shares = class_shares(F, codes, held_out.skill(weights) if self.balance else 1.0)
+        if self.balance and self.balance != "auto":
+            shares = np.full(len(shares), 1 / len(shares))
+        targets = data.relabel(F, codes, F, shares) if self.balance else F
+        while True:
+            yield targets
+            # Leaving a row out keeps it from confirming its own guess. More modalities are more
+            # evidence, and give a sharper label.
+            scores = data.leave_one_out(targets, self._lambdas(data)[0], weights)
+            evidence = np.sqrt(data.present @ weights).astype(F.dtype)[:, None]
+            targets = data.relabel(F, codes, evidence * scores, shares)
 
     def _fuse(self, X: Views) -> np.ndarray:
         return fuse(new_parts(X, self.scalings_, self.kernels_), self.predictors_, len(X))

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from mmbook.matrices import Matrix
 from mmbook.scaling import Scaling
-from mmbook.slim.fusion import held_out_scores
+from mmbook.slim.balancing import sharpen
+from mmbook.slim.held_out import HeldOut
 from mmbook.slim.kernel import KernelMap
 from mmbook.slim.objective import Modality
-from mmbook.slim.sharpening import class_shares, sharpen
 from mmbook.views import Views
 
 Predictor = tuple[np.ndarray, np.ndarray]  # W (d, C) and b (C,)
@@ -72,31 +72,28 @@ class TrainingSet:
             predictors[k] = modality.ridge.fit(F.take(modality.rows, 0), lambda1, modality.W, tol)
         return predictors
 
-    def held_out_scores(self, codes: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
-        """See `mmbook.slim.fusion.held_out_scores`."""
-        return held_out_scores(self.parts, codes, n_classes, self.auto_lambda1)
+    def held_out(self, codes: np.ndarray, n_classes: int) -> HeldOut:
+        """Score labelled rows by ridge regression on the others."""
+        return HeldOut(self.parts, codes, n_classes, self.auto_lambda1)
 
-    def rounds(
-        self, targets: np.ndarray, codes: np.ndarray, lambda1: float, weights: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield the targets (n, C) with their leave-one-out scores, then sharpen them and repeat.
+    def leave_one_out(self, F: np.ndarray, lambda1: float, weights: np.ndarray) -> np.ndarray:
+        """Predict each row of F (n, C) from the others: a weighted mean over its modalities."""
+        scores = np.zeros_like(F)
+        for k, modality in self.modalities.items():
+            part = modality.ridge.leave_one_out(F.take(modality.rows, 0), lambda1)
+            scores[modality.rows] += float(weights[k]) * part
+        total = self.present @ weights
+        return scores / np.where(total > 0, total, 1).astype(F.dtype)[:, None]
 
-        The scores are weighted means over each row's modalities. Leaving a row out keeps it from
-        confirming its own guess.
-        """
-        total = (self.present @ weights).astype(self.dtype)[:, None]
-        guessed = np.flatnonzero((codes < 0) & (total[:, 0] > 0))
-        shares = class_shares(codes, targets.shape[1])
-        while True:
-            scores = np.zeros_like(targets)
-            for k, modality in self.modalities.items():
-                part = modality.ridge.leave_one_out(targets.take(modality.rows, 0), lambda1)
-                scores[modality.rows] += float(weights[k]) * part
-            scores /= np.where(total > 0, total, 1)
-            yield targets, scores
-            if len(guessed):  # more modalities are more evidence, and give a sharper label
-                targets = targets.copy()
-                targets[guessed] = sharpen((scores * np.sqrt(total))[guessed], shares)
+    def relabel(
+        self, F: np.ndarray, codes: np.ndarray, scores: np.ndarray, shares: np.ndarray
+    ) -> np.ndarray:
+        """A copy of F in which the unlabelled rows that have data get sharpened ``scores``."""
+        guessed = np.flatnonzero((codes < 0) & self.present.any(axis=1))
+        F = F.copy()
+        if len(guessed):
+            F[guessed] = sharpen(scores.take(guessed, 0), shares)
+        return F
 
 
 def _mean_squared_length(X: Matrix) -> float:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from mmbook.slim.estimators import SLIM
-from mmbook.slim.fusion import balance_classes
 from mmbook.slim.objective import starting_point
 from mmbook.slim.training import TrainingSet
 
@@ -29,7 +28,7 @@ class Fold:
         self.data, self.tested, self.codes = data, tested, codes.copy()
         self.codes[tested] = -1
         self.F = starting_point(self.codes, n_classes, data.dtype)
-        self.judged, self.held_out = data.held_out_scores(self.codes, n_classes)
+        self.held_out = data.held_out(self.codes, n_classes)
 
     def scores(self, candidates: Sequence[SLIM]) -> dict[SLIM, np.ndarray]:
         """Score the tested rows for candidates that differ only in what follows Eq. 5."""
@@ -37,12 +36,14 @@ class Fold:
         self.F = first._solve(data, self.F, codes, max(first.tol, SEARCH_TOL)).F
         scores = {}
         for group in group_by(candidates, lambda slim: (slim.balance, slim.fusion)).values():
-            weights = group[0]._weights(data, self.held_out, codes[self.judged])
-            targets = balance_classes(self.F, codes, group[0].balance)
-            rounds = data.rounds(targets, codes, first._lambdas(data)[0], weights)
-            needed = islice(rounds, max(slim.n_rounds for slim in group) + 1)
-            by_round = [round_scores[self.tested] for _, round_scores in needed]
-            scores.update({slim: by_round[slim.n_rounds] for slim in group})
+            weights = group[0]._weights(data, self.held_out)
+            rounds = group[0]._targets(data, self.F, codes, self.held_out)
+            by_round = list(islice(rounds, max(slim.n_rounds for slim in group) + 1))
+            for slim in group:
+                left_out = data.leave_one_out(
+                    by_round[slim.n_rounds], slim._lambdas(data)[0], weights
+                )
+                scores[slim] = left_out[self.tested]
         return scores
 
 
