@@ -18,7 +18,9 @@ app = typer.Typer(
 
 Assignments = Annotated[
     list[str] | None,
-    Option("--assignment", "-a", help="Only this one, as a1 or a1_masked_loss. May be repeated."),
+    Option(
+        "--assignment", "-a", metavar="NAME", help="Only this one, such as a1. May be repeated."
+    ),
 ]
 
 

@@ -92,6 +92,9 @@ def _row(submission: Submission, result: Result | None) -> dict[str, object]:
             if failed := [each for each in marks if each.earned < each.available]:
                 notes.append(f"{failed[0].label}: {failed[0].comment}")
     row["feedback"] = " ".join(" ".join(notes).split()) or "All tests passed."
+    # Unpacking a zip file can leave names that are not valid text.
+    for column in ("student", "file", "feedback"):
+        row[column] = str(row[column]).encode(errors="replace").decode()
     return row
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from nbformat import NotebookNode, v4
 from nbgrader.utils import is_locked, is_solution
 
-from course.assignments import grade_id, is_hand_marked, is_hidden, is_test, points
+from course.assignments import grade_id, is_hand_marked, is_hidden, is_test, is_tools, points
 from course.running import Failure, run_cells
 from course.submissions import Submission
 
@@ -91,6 +91,8 @@ def _restore(submission: Submission, given: dict[str, NotebookNode]) -> list[Not
             work.append(cell)
         elif cell.source.split() != original.source.split():
             changed.append(cell.metadata.submitted_id)
+            if not is_test(original) and not is_tools(original):
+                work.append(cell)  # an import added to the set-up cell is still needed
     kept = {cell.metadata.submitted_id for cell in submission.cells}
     changed += [
         name

@@ -125,6 +125,22 @@ def test_answers_in_new_cells_count(solved, grade):
     assert (row["status"], row["auto_marks"], row["hand_marks"]) == ("edited", "60", "")
 
 
+def test_an_import_added_to_the_set_up_cell_is_kept(solved, grade):
+    notebook = solved(A1, task1=lambda code: code.replace("np.linalg.norm", "norm"))
+    setup = next(cell for cell in notebook.cells if cell.id == "a1_setup")
+    setup.source += "\nfrom numpy.linalg import norm"
+    row = grade(ada=notebook)["ada"]
+    assert (row["status"], row["auto_marks"]) == ("edited", "60")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a file name")
+def test_a_file_name_that_is_not_text_does_not_lose_the_sheet(tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in" / os.fsdecode(b"zo\xeb.ipynb")).touch()
+    grading.grade(tmp_path / "in", tmp_path / "out", seed=0)
+    assert read_sheet(tmp_path / "out")["zo?"]["status"] == "unreadable"
+
+
 def test_results_reveal_nothing_of_the_hidden_tests(solved, grade, tmp_path):
     tell = "if len(X) > 4: print('SEEN' * 2, X); raise ValueError('SEEN' * 2 + str(X))"
     row = grade(ada=solved(A1, task4=start_each_answer_with(tell)))["ada"]
