@@ -68,7 +68,8 @@ class CoDiSP(BaseCoDiSP):
         normal. None only fills scattered gaps with the column's mean.
     modality_dropout : float or "auto", default="auto"
         The chance that a training step hides one of a row's modalities (chapter 13). ``"auto"`` is
-        the share of incomplete rows, up to 0.4, and so 0 for complete data.
+        the share of incomplete rows, up to 0.4, and so 0 for complete data. Above 0, each
+        modality also gets a column that says whether it is present.
     input_noise : float, default=0
         Gaussian noise added in training, in standard deviations of each column (chapter 13).
     weight_decay : float, default=0
@@ -220,9 +221,14 @@ class CoDiSP(BaseCoDiSP):
         callback: Callable[[Self], object] | None = None,
     ) -> bool:
         """Train one member for each split, and return whether training converged."""
+        settings = {name: getattr(self, name) for name in TRAINER_SETTINGS}
+        if self.modality_dropout == "auto":
+            settings["modality_dropout"] = automatic_rate(X.present[splits[0][0]])
         scalings = [ModalityScaling.fit(X.observed(name), self.scale) for name in X.names]
+        if settings["modality_dropout"]:
+            scalings = [scaling.with_flag() for scaling in scalings]
         architecture = {
-            "widths": list(X.widths),
+            "widths": [len(scaling.spread) for scaling in scalings],
             "n_labels": Y.shape[1],
             "n_members": len(splits),
             **{name: int(getattr(self, name)) for name in ("embedding_dim", "hidden_dim")},
@@ -232,9 +238,6 @@ class CoDiSP(BaseCoDiSP):
         network = CoDiSPNetwork(**architecture, generator=generator).float()
         network.start_from_prior(torch.tensor(positive_rate(Y)))
         device = choose_device(self.device)
-        settings = {name: getattr(self, name) for name in TRAINER_SETTINGS}
-        if self.modality_dropout == "auto":
-            settings["modality_dropout"] = automatic_rate(X.present[splits[0][0]])
         trainer = Trainer(network.to(device), Batches(X, scalings, device), Y, rng, **settings)
 
         def adopt(run: Run) -> None:

@@ -1,6 +1,6 @@
 """Turning `Views` into the scaled, dense batches that the network reads (chapter 11)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -23,15 +23,19 @@ class ModalityScaling:
     ----------
     linear : Scaling
         Fills scattered gaps, then shifts and rescales each column.
-    spread : array of shape (d_k,)
-        Each column's standard deviation after scaling.
+    spread : array
+        The standard deviation of each output column.
     ranked : list of (column, knots, scores)
         The columns that a piecewise-linear map then makes normal.
+    flagged : bool
+        Whether a column of ones is appended. It is zero where the modality is absent, so the
+        network can tell an absent modality from an average one.
     """
 
     linear: Scaling
     spread: np.ndarray
     ranked: list[tuple[int, np.ndarray, np.ndarray]]
+    flagged: bool = False
 
     @classmethod
     def fit(cls, X: Matrix, method: str | None) -> "ModalityScaling":
@@ -56,18 +60,23 @@ class ModalityScaling:
             scaling.ranked = [(j, knots[:, j].copy(), scores[:, j].copy()) for j in columns]
         return scaling
 
+    def with_flag(self) -> "ModalityScaling":
+        """Return the same scaling with the presence column appended (chapter 13)."""
+        return replace(self, spread=np.append(self.spread, 0), flagged=True)
+
     def transform(self, X: Matrix) -> np.ndarray:
         """Scale a few rows, and return them dense."""
         scaled = dense(self.linear.transform(X))
         for j, knots, scores in self.ranked:
             scaled[:, j] = np.interp(scaled[:, j], knots, scores)
-        return scaled
+        return np.column_stack([scaled, np.ones_like(scaled[:, 0])]) if self.flagged else scaled
 
 
 def scaled_rows(X: Views, scalings: list[ModalityScaling]) -> np.ndarray:
     """Return the modalities side by side, (n, Σ d_k), in float32 and zero where absent."""
-    joined = np.zeros(X.shape, dtype=np.float32)
-    blocks = np.split(joined, np.cumsum(X.widths[:-1], dtype=int), axis=1)
+    ends = np.cumsum([len(scaling.spread) for scaling in scalings])
+    joined = np.zeros((len(X), ends[-1]), dtype=np.float32)
+    blocks = np.split(joined, ends[:-1], axis=1)
     for name, present, scaling, block in zip(X.names, X.present.T, scalings, blocks, strict=True):
         if present.any():
             block[present] = scaling.transform(X.observed(name))

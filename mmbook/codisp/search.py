@@ -24,6 +24,10 @@ DEFAULT_GRID = [
     {"input_noise": [0.7], "scale": ["standard", "rank"]},
 ]
 SHARED = ("embedding_dim", "hidden_dim", "batch_size", "max_epochs", "device", "verbose")
+NOT_TUNABLE = {
+    *("use_common", "n_members", "validation_fraction"),
+    *("modalities", "unlabelled", "random_state"),
+}
 
 
 class CoDiSPCV(BaseCoDiSP):
@@ -119,7 +123,7 @@ class CoDiSPCV(BaseCoDiSP):
         rng = make_rng(self.random_state)
         splits = self._splits(Y, rows, groups, rng)
         grid = list(ParameterGrid(DEFAULT_GRID if self.param_grid is None else self.param_grid))
-        models = [self._candidate(params) for params in grid]
+        models = self._candidates(grid)
         converged = np.array([model._train(X, Y, splits, rng) for model in models])
         probas = np.array([self._out_of_fold(m.networks_[0], X, splits) for m in models])
 
@@ -149,10 +153,16 @@ class CoDiSPCV(BaseCoDiSP):
         self.networks_ = [models[i].networks_[0] for i in kept]
         return self
 
-    def _candidate(self, params: dict[str, Any]) -> CoDiSP:
-        model = CoDiSP(**{name: getattr(self, name) for name in SHARED})
-        model.set_params(**TRAINING | params)._validate_params()
-        return model
+    def _candidates(self, grid: list[dict[str, Any]]) -> list[CoDiSP]:
+        if not grid:
+            raise ValueError("param_grid holds no candidate.")
+        if fixed := NOT_TUNABLE.intersection(name for params in grid for name in params):
+            raise ValueError(f"param_grid cannot vary {sorted(fixed)}: all candidates share them.")
+        shared = {name: getattr(self, name) for name in SHARED}
+        models = [CoDiSP(**shared, **TRAINING).set_params(**params) for params in grid]
+        for model in models:
+            model._validate_params()
+        return models
 
     def _splits(self, Y: np.ndarray, rows: np.ndarray, groups: Any, rng: Any) -> list[Split]:
         """The folds, cut down to the ``rows`` that have a label and a modality."""
