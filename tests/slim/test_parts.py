@@ -1,0 +1,121 @@
+"""The parts of SLIM against literal dense formulas, autograd and scikit-learn."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy import sparse
+from scipy.optimize import lsq_linear
+from sklearn.linear_model import Ridge as SklearnRidge
+from sklearn.metrics.pairwise import cosine_similarity, rbf_kernel
+
+from mmbook import slim
+from mmbook.slim.balancing import label_shares
+from mmbook.slim.consistency import Similarity
+from mmbook.slim.kernel import GAIN, KernelMap
+from mmbook.slim.ridge import Ridge
+
+
+@st.composite
+def problems(draw):
+    """X with NaN in its absent rows, as given (dense or sparse), then its present rows, F, mask."""
+    rng = np.random.default_rng(draw(st.integers(0, 10**6)))
+    n, d = draw(st.integers(4, 15)), draw(st.integers(1, 20))
+    X = rng.normal(1, 1, (n, d)) * (rng.random((n, d)) < 0.7)
+    present = rng.random(n) < 0.7
+    present[:2] = True
+    X[~present] = np.nan
+    stored = sparse.csr_matrix(X) if draw(st.booleans()) else X
+    return stored, X[present], rng.random((n, 3)), present
+
+
+def test_masked_loss_worked_by_hand():
+    X, F = np.array([[1.0], [np.nan], [3.0]]), np.array([[1.0], [9.0], [0.0]])
+    # Residuals 1·2 + 1 − 1 = 2 and 3·2 + 1 − 0 = 7 over η = 2 rows, and ‖W‖² = 4.
+    loss = slim.masked_squared_loss(X, np.array([[2.0]]), np.ones(1), F, [True, False, True], 0.5)
+    assert loss == pytest.approx((4 + 49) / 4 + 1)
+
+
+@given(problems())
+def test_closed_form_is_scikit_learns_ridge(problem):
+    X, rows, F, present = problem
+    ridge = SklearnRidge(alpha=len(rows) * 0.1).fit(rows, F[present])
+    W = slim.optimal_weights(X, F, present, 0.1)
+    assert_allclose(W, ridge.coef_.T, atol=1e-10)
+    assert_allclose(slim.optimal_bias(X, W, F, present), ridge.intercept_, atol=1e-10)
+    best = slim.masked_squared_loss(X, W, ridge.intercept_, F, present, 0.1)
+    assert np.sum(F * slim.apply_h(X, F, present, 0.1)) == pytest.approx(best)
+
+
+@given(problems(), st.booleans())
+def test_consistency_matches_autograd(problem, squared):
+    X, rows, F, present = problem
+    leaf = torch.tensor(F, requires_grad=True)
+    M = torch.tensor(cosine_similarity(rows))
+    loss = (torch.linalg.norm(M - leaf[present] @ leaf[present].T) / len(rows)) ** (1 + squared)
+    loss.backward()
+    assert slim.consistency_loss(X, F, present, squared) == pytest.approx(loss.item())
+    assert_allclose(slim.consistency_gradient(X, F, present, squared), leaf.grad, atol=1e-10)
+
+
+def test_a_perfect_fit_has_zero_loss_and_gradient():
+    F, present = np.eye(3)[[0, 1, 2, 0, 1]], np.ones(5, dtype=bool)
+    assert slim.consistency_loss(0.3 * F, F, present) == pytest.approx(0, abs=1e-7)
+    assert not slim.consistency_gradient(0.3 * F, F, present).any()
+
+
+@pytest.mark.parametrize(("shape", "density"), [((1500, 40), 0.5), ((1300, 1400), 0.03)])
+@pytest.mark.parametrize("store", [sparse.csr_array, lambda X: X.toarray()])
+def test_similarity_norm_summed_in_blocks(shape, density, store):
+    X = sparse.random_array(shape, density=density, rng=0)
+    expected = np.sum(cosine_similarity(X) ** 2)
+    assert Similarity(store(X)).squared_norm == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("form", ["primal", "dual", "iterative"])
+def test_every_form_of_ridge_agrees(form):
+    rng = np.random.default_rng(0)
+    X, F = sparse.random_array((60, 50), density=0.2, format="csr", rng=0), rng.random((60, 3))
+    ridge, reference = Ridge(X), SklearnRidge(alpha=6.0)
+    ridge.form = form
+    assert_allclose(ridge.fit(F, 0.1)[0], reference.fit(X.toarray(), F).coef_.T, atol=1e-9)
+    refits = [
+        reference.fit(np.delete(X.toarray(), i, 0), np.delete(F, i, 0)).predict(X[[i]])[0]
+        for i in range(10)
+    ]
+    exact = form != "iterative"  # which estimates the leverages
+    assert_allclose(ridge.leave_one_out(F, 0.1)[:10], refits, atol=1e-9 if exact else 0.1)
+
+
+def test_projected_gradient_solves_a_bounded_least_squares_problem():
+    rng = np.random.default_rng(0)
+    A, b, free = rng.normal(size=(30, 8)), 3 * rng.normal(size=(30, 1)), np.arange(8) > 0
+    solution = slim.projected_gradient(
+        lambda F: (np.sum((A @ F - b) ** 2) / 2, A.T @ (A @ F - b)), np.ones((8, 1)), free, 1e-9
+    )
+    expected = lsq_linear(A[:, 1:], b[:, 0] - A[:, 0], bounds=(0, 1), tol=1e-12).x
+    assert solution.converged
+    assert_allclose(solution.F[:, 0], [1, *expected], atol=1e-6)
+
+
+def test_kernel_features_reproduce_the_centred_kernel():
+    X = np.random.default_rng(0).normal(size=(40, 5))
+    mapping, centre = KernelMap.fit(X, 40), np.eye(40) - 1 / 40
+    features, expected = mapping.transform(X) / GAIN, rbf_kernel(X, gamma=mapping.gamma)
+    assert_allclose(features @ features.T, centre @ expected @ centre, atol=1e-4)
+
+
+def test_label_shares_believe_only_a_clear_skew():
+    assert_allclose(label_shares(np.repeat([0, 1, -1], [5, 4, 9]), 2), [0.5, 0.5])
+    # χ² = 64 against 1 by chance, so 63/64 of the gap of 0.4 is kept.
+    assert label_shares(np.repeat([0, 1], [90, 10]), 2)[0] == pytest.approx(0.5 + 0.4 * 63 / 64)
+
+
+def test_sharpen_reaches_the_shares_and_keeps_the_order():
+    scores = np.random.default_rng(0).normal(size=(500, 2))
+    soft = slim.sharpen(scores, np.array([0.8, 0.2]))
+    assert_allclose(soft.sum(axis=1), 1)
+    assert_allclose(soft.mean(axis=0), [0.8, 0.2], atol=0.02)
+    assert (np.diff(soft[np.argsort(scores[:, 0] - scores[:, 1]), 0]) >= -1e-12).all()
