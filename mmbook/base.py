@@ -94,7 +94,7 @@ class ViewsEstimator(Saveable, BaseEstimator):
         self.modality_widths_ = views.widths
         self.modality_columns_ = dict(views.columns)
         self.n_features_in_ = views.shape[1]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if isinstance(X, pd.DataFrame) and X.columns.inferred_type == "string":
             self.feature_names_in_ = X.columns.to_numpy(dtype=object)
         return views

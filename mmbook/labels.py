@@ -50,7 +50,7 @@ def is_labelled(y: Any, unlabelled: Any = "auto") -> np.ndarray:
     y = label_array(y.toarray() if sparse.issparse(y) else y)
     known = np.asarray(pd.notna(y)).reshape(len(y), -1)
     if known.shape[1] > 1:
-        return known.any(axis=1)
+        return np.asarray(known.any(axis=1))
     marker = resolve_marker(y, unlabelled)
     markers = [] if marker is None else [marker, str(marker)]  # an array of text holds "-1"
     return known[:, 0] & ~pd.Series(np.ravel(y)).isin(markers).to_numpy()

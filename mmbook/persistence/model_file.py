@@ -18,7 +18,7 @@ _DESCRIPTION = "model.json"
 
 
 class Saveable:
-    """Mixin that gives an estimator a `save` method."""
+    """Mixin that gives an estimator a `save` method. See chapter 14."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model to `path`, for `mmbook.load` to read (Chapter 14)."""

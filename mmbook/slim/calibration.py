@@ -24,7 +24,7 @@ def fit_temperature(scores: np.ndarray, present: np.ndarray, codes: np.ndarray) 
     # Smoothed targets and a Gaussian prior keep a handful of lucky rows from claiming certainty.
     targets = (np.eye(C)[codes] * m + 1 / C) / (m + 1)
     prior, precision = np.zeros(design.shape[1]), np.full(design.shape[1], 10.0)
-    prior[:2], precision[0] = (np.log(3 + C / 2), 0.5), 1.0
+    prior[:2], precision[:2] = (np.log(3 + C / 2), 0.5), (1, 4)
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
         logits = scores * np.exp(design @ theta)[:, None]

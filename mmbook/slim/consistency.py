@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from mmbook.matrices import Matrix, inner, observed_rows, row_chunks, row_norms
+from mmbook.matrices import CELLS_PER_CHUNK, Matrix, inner, observed_rows, row_chunks, row_norms
 from mmbook.slim.ridge import LARGEST_FACTORED
 
 
@@ -83,10 +83,9 @@ def _sparse_gram_norm(Z: sparse.csr_array) -> float:
     A, At = Z, Z.T.tocsr()
     if np.sum(np.diff(At.indptr) ** 2.0) > np.sum(np.diff(A.indptr) ** 2.0):
         A, At = At, A
-    # Cut A where its rows' products add up to a budget of entries that keeps memory near Z's own.
-    steps = np.concatenate([[0], np.cumsum(np.diff(At.indptr)[A.indices])])[A.indptr]
-    entries = np.cumsum(np.minimum(np.diff(steps), A.shape[0]))
-    cuts = np.flatnonzero(np.diff(entries // max(Z.nnz // 2, 2**20))) + 1
+    # Cut A into blocks of rows whose products are small beside Z itself.
+    entries = np.cumsum(np.minimum(A.astype(bool) @ np.diff(At.indptr), A.shape[0]))
+    cuts = np.flatnonzero(np.diff(entries // max(Z.nnz // 4, CELLS_PER_CHUNK))) + 1
     total = 0.0
     for start, stop in zip([0, *cuts], [*cuts, A.shape[0]], strict=True):
         values = (A[start:stop] @ At).data

@@ -13,7 +13,6 @@ from tqdm import tqdm
 
 from mmbook.scaling import METHODS
 from mmbook.slim.balancing import class_shares
-from mmbook.slim.calibration import fit_temperature
 from mmbook.slim.classifier import SLIMClassifier
 from mmbook.slim.held_out import HeldOut
 from mmbook.slim.objective import solve, starting_point
@@ -176,9 +175,8 @@ class SLIM(SLIMClassifier):
             for weight, (W, b) in zip(weights.tolist(), predictors, strict=True)
         ]
         self.transduction_ = self.classes_[targets.argmax(axis=1)]
-        self.temperature_ = fit_temperature(
-            held_out.fused(weights), held_out.scored, held_out.codes
-        )
+        variance = data.score_variance(targets, predictors, self.lambda1_)
+        self.temperature_ = held_out.temperature(weights, variance)
         return self
 
     def _lambdas(self, data: TrainingSet) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mmbook.matrices import Matrix, column_sums, dense
+from mmbook.slim.calibration import fit_temperature
 from mmbook.slim.ridge import Ridge
 
 LEAVE_ONE_OUT_ROWS = 1000  # more labelled rows than this are split once instead
@@ -82,6 +83,13 @@ class HeldOut:
         """The accuracy of the fused scores, on a scale from chance (0) to perfect (1)."""
         gained, possible = _gain_over_chance(self.fused(weights), self.codes)
         return gained / (possible + 1)
+
+    def temperature(self, weights: np.ndarray, variance: float) -> np.ndarray:
+        """Calibrate another model on these scores, resized to the ``variance`` of its own."""
+        scores = self.fused(weights)
+        if len(scores) and (own := self.scores[self.scored].var(axis=1).mean()) > 0:
+            scores *= np.sqrt(variance / own)
+        return fit_temperature(scores, self.scored, self.codes)
 
 
 def _gain_over_chance(scores: np.ndarray, codes: np.ndarray) -> tuple[float, float]:

@@ -75,15 +75,33 @@ class Ridge:
         Leaving a row out enlarges its residual by 1 / (1 - h), where h is the row's leverage.
         """
         if self._kept_share is None or self._kept_share[0] != lambda1:
-            share = np.maximum(1 - self._leverage(lambda1), 100 * np.finfo(F.dtype).eps)
+            least = 0.1 if self.form == "iterative" else 100 * np.finfo(F.dtype).eps
+            share = np.clip(1 - self._leverage(lambda1), least, 1)
             self._kept_share = lambda1, share.astype(F.dtype)[:, None]
         return F - self._residual(F, lambda1) / self._kept_share[1]
+
+    def spread_on_new_rows(
+        self, F: np.ndarray, W: np.ndarray, b: np.ndarray, lambda1: float
+    ) -> np.ndarray:
+        """How much the scores of a new row would vary over the classes, for a sample of rows.
+
+        It is `leave_one_out` for the fit (W, b) to F, with the mean leverage standing in for
+        each row's, which is far cheaper.
+        """
+        if self.form == "primal":
+            penalty = self.eta * float(lambda1)
+            leverage = (1 + inner(self._gram, self._inverse(penalty))) / self.eta
+        else:
+            leverage = float(self._leverage(lambda1, probes=2).mean())
+        sample = slice(None, None, 1 + self.eta // 2000)
+        residual = F[sample] - self.X[sample] @ W - b
+        return np.var(F[sample] - residual / max(1 - leverage, 1e-6), axis=1)
 
     def _residual(self, F: np.ndarray, lambda1: float) -> np.ndarray:
         W, b = self.fit(F, lambda1, tol=1e-2)
         return F - self.X @ W - b
 
-    def _leverage(self, lambda1: float) -> np.ndarray:
+    def _leverage(self, lambda1: float, probes: int = 32) -> np.ndarray:
         """How much of its own target each row's fitted value holds: the hat matrix's diagonal."""
         penalty = self.eta * float(lambda1)
         if self.form == "dual":
@@ -93,8 +111,8 @@ class Ridge:
             spreads = [np.sum(block @ self._inverse(penalty) * block, axis=1) for block in blocks]
             return 1 / self.eta + np.concatenate(spreads)
         # Fit random signs: on average a row's fitted value agrees with its own sign by h.
-        signs = np.random.default_rng(0).choice(np.array([-1, 1], self.X.dtype), (self.eta, 32))
-        return np.clip(1 - np.mean(signs * self._residual(signs, lambda1), axis=1), 0, 0.9)
+        signs = np.random.default_rng(0).choice(np.array([-1, 1], self.X.dtype), (self.eta, probes))
+        return 1 - np.mean(signs * self._residual(signs, lambda1), axis=1)
 
     @cached_property
     def _gram(self) -> np.ndarray:
@@ -109,7 +127,7 @@ class Ridge:
             mean = column_sums(X) / self.eta
             return dense(X.T @ X) - self.eta * np.outer(mean, mean)
         centred = (X[chunk] - self.mean.astype(float) for chunk in row_chunks(*X.shape))
-        return sum(block.T @ block for block in centred)
+        return sum((block.T @ block for block in centred), np.zeros((len(self.mean),) * 2))
 
     def _inverse(self, penalty: float) -> np.ndarray:
         if self._inverted is None or self._inverted[0] != penalty:

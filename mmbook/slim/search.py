@@ -100,7 +100,9 @@ class SLIMCV(SLIMClassifier):
         settings = {slim: setting for family in families for slim, setting in family.items()}
         folds_for = lru_cache(1)(partial(_make_folds, views, codes, tests))
 
-        scores, merit, winners = {}, {}, []
+        scores: dict[SLIM, np.ndarray] = {}
+        merit: dict[SLIM, tuple[float, float]] = {}
+        winners = []
         with tqdm(desc="SLIMCV", total=len(settings), disable=not self.verbose) as bar:
             for family in families:
                 for features, group in group_by(family, lambda s: (s.scale, s.kernel)).items():

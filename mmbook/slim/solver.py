@@ -12,7 +12,7 @@ MEMORY = 10  # a step must improve on the worst of this many earlier values
 
 @dataclass
 class Solution:
-    """The last F, the objective at the start and after each step, and whether ``tol`` was met."""
+    """The last F, the objective at each iterate, and whether ``tol`` was met. See chapter 5."""
 
     F: np.ndarray
     objective: np.ndarray

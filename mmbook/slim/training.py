@@ -85,6 +85,14 @@ class TrainingSet:
         total = self.present @ weights
         return scores / np.where(total > 0, total, 1).astype(F.dtype)[:, None]
 
+    def score_variance(self, F: np.ndarray, predictors: list[Predictor], lambda1: float) -> float:
+        """The variance over classes that these predictors of F would give a typical new row."""
+        parts = [
+            modality.ridge.spread_on_new_rows(F.take(modality.rows, 0), *predictors[k], lambda1)
+            for k, modality in self.modalities.items()
+        ]
+        return float(np.concatenate(parts).mean())
+
     def relabel(
         self, F: np.ndarray, codes: np.ndarray, scores: np.ndarray, shares: np.ndarray
     ) -> np.ndarray:

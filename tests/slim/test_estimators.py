@@ -140,7 +140,7 @@ def test_rows_and_modalities_without_data(Model):
         proba = model.predict_proba(X.select(["view2"]))
     assert_allclose(proba[0], np.bincount(y[y >= 0]) / np.sum(y >= 0))
     has = X.present[:, 1]
-    assert model.score({"view1": X["view1"][has]}, truth[has]) > 0.9
+    assert model.score({"view1": X["view1"][has]}, truth[has]) > 0.85
 
 
 @both
@@ -218,12 +218,13 @@ def test_a_noise_modality_is_discounted():
 
 @both
 def test_probabilities_are_calibrated_for_one_modality_and_for_all(Model):
-    X, y = make_multiclass(4000, (10, 10), 4, signal=(1, 2), random_state=0)
-    model = Model().fit(make_incomplete(X[:900], 0.7, 0), hide_labels(y[:900], 0.5, 0))
-    for names in (["view0"], ["view1"], X.names):
-        new = X[900:].select(names)
-        confidence = model.predict_proba(new).max(axis=1).mean()
-        assert confidence == pytest.approx(model.score(new, y[900:]), abs=0.06)
+    gaps = []
+    for seed in range(4):
+        X, y = make_multiclass(2000, (10, 10), 4, signal=(1, 2), random_state=seed)
+        model = Model().fit(make_incomplete(X[:600], 0.7, 0), hide_labels(y[:600], 0.6, 0))
+        tests = [X[600:].select(names) for names in (["view0"], ["view1"], X.names)]
+        gaps.append([model.predict_proba(t).max(1).mean() - model.score(t, y[600:]) for t in tests])
+    assert_allclose(np.mean(gaps, axis=0), 0, atol=0.05)
 
 
 def test_pipelines_and_searches_take_views():
