@@ -15,7 +15,7 @@ from mmbook.views import Views
 
 MAX_CLASSES = 200  # of one target
 # The largest data on which settings are searched by default.
-SLIM_SEARCH_CELLS = 50_000_000
+SLIM_SEARCH_ROWS, SLIM_SEARCH_CELLS = 300_000, 50_000_000
 CODISP_SEARCH_ROWS, CODISP_SEARCH_FEATURES = 30_000, 1_000
 NO_AND_YES = {"0": "1", "-1": "1", "no": "yes", "n": "y", "false": "true", "-": "+"}
 
@@ -28,7 +28,8 @@ def choose_estimator(X: Views, labels: pd.Series | pd.DataFrame, search: bool | 
     """
     labels = pd.DataFrame(labels)
     if labels.shape[1] == 1:
-        search = len(X) * X.shape[1] <= SLIM_SEARCH_CELLS if search is None else search
+        if search is None:
+            search = len(X) <= min(SLIM_SEARCH_ROWS, SLIM_SEARCH_CELLS / X.shape[1])
         return (mmbook.SLIMCV if search else mmbook.SLIM)(unlabelled=None)  # -1 is a class
     if search is None:
         n_labelled = labels.notna().any(axis=1).sum()

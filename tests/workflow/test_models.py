@@ -28,6 +28,7 @@ def data():
     ("shape", "n_targets", "search", "expected"),
     [
         ((10, 5_000), 1, None, "SLIMCV"),
+        ((400_000, 1), 1, None, "SLIM"),
         ((10, 5), 1, False, "SLIM"),
         ((10, 5), 2, None, "CoDiSPCV"),
         ((10, 5_000), 2, None, "CoDiSP"),
