@@ -58,7 +58,7 @@ def ablation(X, Y, X_test, Y_test, seed):
     yield row("steps", "+ training settings", Y_test, quiet[0])
     yield row("steps", "+ fold ensemble", Y_test, quiet.mean(axis=0))
     yield row("steps", "+ input noise", Y_test, noisy.mean(axis=0))
-    yield row("steps", "+ rank scaling", Y_test, ranked.mean(axis=0))
+    yield row("steps", "+ rank scaling and swaps", Y_test, ranked.mean(axis=0))
     yield row("steps", "+ choice of candidates", Y_test, proba)
     yield row("steps", "CoDiSPCV()", Y_test, proba, search.rule_, search.scoring)
 

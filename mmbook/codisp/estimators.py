@@ -72,6 +72,8 @@ class CoDiSP(BaseCoDiSP):
         modality also gets a column that says whether it is present.
     input_noise : float, default=0
         Gaussian noise added in training, in standard deviations of each column (chapter 13).
+    input_swap : float, default=0
+        The share of cells that take another row's value in training (chapter 13).
     weight_decay : float, default=0
         As in AdamW (chapter 13).
     average_weights : bool, default=True
@@ -127,7 +129,7 @@ class CoDiSP(BaseCoDiSP):
         **{name: [WEIGHT] for name in ("alpha", "beta", "input_noise", "weight_decay")},
         **{name: ["boolean"] for name in ("use_common", "use_correlation")},
         **{name: ["boolean"] for name in ("early_stopping", "average_weights")},
-        "dropout": [Interval(Real, 0, 1, closed="left")],
+        **{name: [Interval(Real, 0, 1, closed="left")] for name in ("dropout", "input_swap")},
         "learning_rate": [Interval(Real, 0, None, closed="neither")],
         "validation_fraction": [Interval(Real, 0, 1, closed="neither")],
         "patience": [COUNT, None],
@@ -159,6 +161,7 @@ class CoDiSP(BaseCoDiSP):
         scale: str | None = "standard",
         modality_dropout: float | str = "auto",
         input_noise: float = 0.0,
+        input_swap: float = 0.0,
         weight_decay: float = 0.0,
         average_weights: bool = True,
         modalities: Any = None,
@@ -184,6 +187,7 @@ class CoDiSP(BaseCoDiSP):
         self.scale = scale
         self.modality_dropout = modality_dropout
         self.input_noise = input_noise
+        self.input_swap = input_swap
         self.weight_decay = weight_decay
         self.average_weights = average_weights
         self.modalities = modalities

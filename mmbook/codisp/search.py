@@ -18,10 +18,11 @@ from mmbook.views import Views
 
 #: How every candidate's training differs from `CoDiSP`'s, unless the grid says otherwise.
 TRAINING = {"alpha": 0.01, "weight_decay": 0.1, "learning_rate": 0.01}
-#: The default candidates, from no noise to heavy noise.
+#: The default candidates: none, one and both kinds of corruption.
 DEFAULT_GRID = [
     {"input_noise": [0.0], "scale": ["standard"]},
-    {"input_noise": [0.7], "scale": ["standard", "rank"]},
+    {"input_noise": [0.7], "scale": ["standard"]},
+    {"input_noise": [0.3], "input_swap": [0.25], "scale": ["rank"]},
 ]
 SHARED = ("embedding_dim", "hidden_dim", "batch_size", "max_epochs", "device", "verbose")
 NOT_TUNABLE = {

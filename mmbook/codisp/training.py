@@ -16,14 +16,19 @@ from mmbook.codisp.trained import chunk_rows
 AVERAGED_STEPS = 100  # how far back the running average of the weights reaches
 
 
-def dropout_mask(shape: tuple[int, ...], rate: float, rng: np.random.Generator) -> np.ndarray:
-    """Draw a mask that is 0 with probability ``rate`` and otherwise 1 / (1 - rate) (chapter 11).
+def coin_flips(shape: tuple[int, ...], chance: float, rng: np.random.Generator) -> np.ndarray:
+    """Draw a mask that is True with probability ``chance`` (chapter 11).
 
     Cutting each 64-bit random number into four is many times faster than ``nn.Dropout`` on a CPU.
     """
     size = math.prod(shape)
-    draws = rng.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size].reshape(shape)
-    return (draws >= int(rate * 2**16)) * np.float32(1 / (1 - rate))
+    draws = rng.bit_generator.random_raw(size // 4 + 1).view(np.uint16)[:size]
+    return draws.reshape(shape) < int(chance * 2**16)
+
+
+def dropout_mask(shape: tuple[int, ...], rate: float, rng: np.random.Generator) -> np.ndarray:
+    """Draw a mask that is 0 with probability ``rate`` and otherwise 1 / (1 - rate) (chapter 11)."""
+    return ~coin_flips(shape, rate, rng) * np.float32(1 / (1 - rate))
 
 
 def drop_modalities(present: np.ndarray, rate: float, rng: np.random.Generator) -> np.ndarray:
@@ -66,6 +71,7 @@ class Trainer:
     learning_rate: float = 3e-3
     weight_decay: float = 0.0
     input_noise: float = 0.0
+    input_swap: float = 0.0
     modality_dropout: float = 0.0
     average_weights: bool = True
 
@@ -82,7 +88,7 @@ class Trainer:
                 [p for p in self.predictor.parameters() if p.requires_grad]
             )
         spread = np.concatenate([scaling.spread for scaling in self.batches.scalings])
-        self.noise_size = self.batches.tensor(np.float32(self.input_noise * spread))
+        self.spread = self.batches.tensor(spread.astype(np.float32))
         self.noise_source = torch.Generator().manual_seed(int(self.rng.integers(2**63)))
         self.n_steps = 0
 
@@ -100,9 +106,7 @@ class Trainer:
         """Update the weights on one batch of (M, B) row numbers, and return its `Losses`."""
         tensor, network = self.batches.tensor, self.network
         x, present = self.batches.take(rows)
-        if self.input_noise:
-            noise = torch.randn(x.shape, generator=self.noise_source, dtype=x.dtype)
-            x = x.addcmul_(noise.to(x.device), self.noise_size)
+        x = self.corrupt(x)
         if self.modality_dropout:
             available = self.batches.X.present[rows]
             present = tensor(drop_modalities(available, self.modality_dropout, self.rng))
@@ -119,6 +123,16 @@ class Trainer:
             share = max(1 / AVERAGED_STEPS, 8 / (self.n_steps + 7))  # forget the start quickly
             self.average.lerp_(self.vector, share)
         return [loss.detach() for loss in losses]
+
+    def corrupt(self, x: Tensor) -> Tensor:
+        """Swap some cells for those of the row before, then add Gaussian noise (chapter 13)."""
+        if self.input_swap:
+            swapped = self.batches.tensor(coin_flips(x.shape, self.input_swap, self.rng))
+            x = x.lerp(x.roll(1, dims=1), swapped * self.spread.sign())  # not the presence columns
+        if self.input_noise:
+            noise = torch.randn(x.shape, generator=self.noise_source, dtype=x.dtype)
+            x = x.addcmul(noise.to(x.device), self.input_noise * self.spread)
+        return x
 
     @torch.no_grad()
     def predict(self, rows: list[np.ndarray]) -> np.ndarray:

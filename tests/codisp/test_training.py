@@ -68,6 +68,18 @@ def test_a_member_learns_nothing_from_another_members_rows(problem):
         assert not np.array_equal(one[1], other[1])
 
 
+def test_corruption_swaps_its_share_within_columns_and_scales_its_noise(problem):
+    swapping, noisy = (
+        make_trainer(problem, 1, input_swap=0.25),
+        make_trainer(problem, 1, input_noise=2),
+    )
+    x, _ = swapping.batches.take(np.arange(300)[None])
+    swapped = swapping.corrupt(x)
+    assert (swapped != x).float().mean() == pytest.approx(0.25, abs=0.03)
+    assert all(torch.isin(swapped[..., j], x[..., j]).all() for j in range(9))
+    assert (noisy.corrupt(x) - x).std() / x.std() == pytest.approx(2, rel=0.05)
+
+
 def test_hold_out_keeps_a_labels_only_positive_for_training():
     Y = np.eye(200)[:, :20]
     train, held = hold_out(Y, np.arange(200), 0.5, np.random.default_rng(0))
