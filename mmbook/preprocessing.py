@@ -50,6 +50,8 @@ def hide_labels(y: Any, keep: float, random_state: Any = None) -> Any:
     matrix always uses, and integers too where -1 could be taken for a class).
     """
     values = np.asarray(label_array(y))
+    if isinstance(random_state, Integral):  # or one seed would label just the incomplete rows
+        random_state = [random_state, 1]
     rows = np.random.default_rng(random_state).permutation(np.flatnonzero(is_labelled(values)))
     if isinstance(keep, Integral):
         check_scalar(keep, "keep", Integral, min_val=1)

@@ -36,6 +36,12 @@ def test_make_incomplete_keeps_a_modality_that_the_row_has():
     assert X.present[:, 1].all()
 
 
+def test_one_seed_does_not_tie_the_labels_to_the_gaps():
+    complete = make_incomplete([np.ones((1000, 1))] * 2, 0.5, 0).present.all(axis=1)
+    labelled = hide_labels(np.arange(1000), 0.5, 0) >= 0
+    assert complete[labelled].mean() == pytest.approx(0.5, abs=0.06)
+
+
 def test_hide_labels():
     y = np.repeat(np.arange(3, dtype=np.uint8), [10, 9, 1])
     assert np.bincount(hide_labels(y, 2, 0) + 1).tolist() == [15, 2, 2, 1]
