@@ -1,29 +1,99 @@
 """`SLIMClustering`: Eq. 5 with no label at all (chapter 13)."""
 
 import warnings
+from collections.abc import Collection, Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import linalg
 from sklearn.base import ClusterMixin
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from mmbook.base import ViewsEstimator, warn_of_empty_rows
-from mmbook.scaling import METHODS
-from mmbook.slim.estimators import AUTO_LAMBDA2
-from mmbook.slim.objective import solve
-from mmbook.slim.training import TrainingSet, fuse, new_parts
+from mmbook.matrices import column_sums, row_norms
+from mmbook.scaling import METHODS, Scaling, column_statistics
+from mmbook.slim.balancing import sharpen
+from mmbook.slim.neighbours import NeighbourMap
+from mmbook.slim.objective import Modality, solve
+from mmbook.slim.training import Part, fuse
+from mmbook.views import Views
+
+PENALTY = 1.2  # the ridge penalty ηλ1 for rows of length 1
+LEAST_FILLED = 0.2  # with a smaller share of non-zero cells, distances say little
 
 
 class SLIMClustering(ClusterMixin, ViewsEstimator):
-    """Clustering when rows lack modalities: SLIM with every row of F free. See chapter 13."""
+    """Clustering when rows lack modalities: SLIM with no labels. Chapter 13 derives it.
+
+    Eq. 5 is solved with every row of F free, from a spectral start. F has two columns for each
+    cluster, so that columns spent on outliers leave no cluster out. k-means groups its rows, a few
+    rounds of relabelling refine the groups, and each modality gets a linear predictor of them,
+    which assigns new rows. Time and memory are linear in the rows.
+
+    Clusters can be matched across modalities only through rows that have several of them.
+
+    Parameters
+    ----------
+    n_clusters : int, default=8
+    lambda1 : float or "auto", default="auto"
+        The penalty on W. ``"auto"`` is 1.2 / η, for the mean number η of rows that a modality has.
+    lambda2 : float, default=7.0
+        The weight of the consistency loss. It is ten times `SLIM`'s, because with no labels nothing
+        else keeps F from becoming constant.
+    scale : str or None, default="tfidf"
+        How to scale each modality: see `Scaling.fit`.
+    n_neighbours : int or None, default=15
+        A modality with a fifth or more of its cells non-zero is described by each row's nearest
+        landmarks: 300 training rows, or 10 a cluster if that is more, which the model keeps. The
+        other modalities, and all of them with None, keep their features, in rows of length 1.
+    n_rounds : int, default=5
+        Rounds of relabelling each row from the others.
+    tol : float, default=0.2
+        Stop when the projected gradient is this small a share of the whole gradient.
+    max_iter : int, default=1000
+    modalities : dict or list, optional
+        The column blocks of a 2-D ``X``: slices, positions or column names, or just their widths.
+    random_state : int or RandomState, optional
+        NumPy's global generator is never used.
+
+    Attributes
+    ----------
+    labels_ : array of shape (n,)
+        What `predict` gives the training rows. Cluster 0 is the largest, and takes any row that
+        has no modality.
+    label_matrix_ : array of shape (n, 2 × n_clusters)
+        F.
+    objective_ : array of shape (n_steps,)
+        Eq. 5 at each iterate, the starting point first.
+    scalings_, neighbours_, predictors_ : dicts
+        By name, each modality's `Scaling`, its `NeighbourMap` or None, and its pair (W, b). A
+        modality that does not vary among the training rows is left out.
+    lambda1_ : float
+    n_iter_ : int
+
+    Examples
+    --------
+    >>> nan = float("nan")
+    >>> X = {"a": [[0.0], [0.1], [0.2], [1.0], [nan]], "b": [[5.0], [5.2], [nan], [9.0], [8.5]]}
+    >>> model = SLIMClustering(2, random_state=0)
+    >>> model.fit_predict(X).tolist()
+    [0, 0, 0, 1, 1]
+    >>> model.predict({"b": [[8.8]]}).tolist()
+    [1]
+    """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "n_clusters": [Interval(Integral, 1, None, closed="left")],
+        "lambda1": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
+        "lambda2": [Interval(Real, 0, None, closed="neither")],
         "scale": [StrOptions(set(METHODS)), None],
+        "n_neighbours": [Interval(Integral, 1, None, closed="left"), None],
+        "n_rounds": [Interval(Integral, 0, None, closed="left")],
         "tol": [Interval(Real, 0, None, closed="left")],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
         "modalities": [dict, "array-like", None],
@@ -34,14 +104,22 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
         self,
         n_clusters: int = 8,
         *,
+        lambda1: float | str = "auto",
+        lambda2: float = 7.0,
         scale: str | None = "tfidf",
-        tol: float = 1e-2,
+        n_neighbours: int | None = 15,
+        n_rounds: int = 5,
+        tol: float = 0.2,
         max_iter: int = 1000,
         modalities: Any = None,
         random_state: Any = None,
     ) -> None:
         self.n_clusters = n_clusters
+        self.lambda1 = lambda1
+        self.lambda2 = lambda2
         self.scale = scale
+        self.n_neighbours = n_neighbours
+        self.n_rounds = n_rounds
         self.tol = tol
         self.max_iter = max_iter
         self.modalities = modalities
@@ -50,35 +128,124 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows X. ``y`` is ignored."""
         self._validate_params()
-        X = self._training_views(X)
-        has_data, C = X.present.any(axis=1), self.n_clusters
-        if has_data.sum() < C:
-            raise ValueError(f"n_clusters={C} needs as many rows; n_samples={has_data.sum()}.")
-        warn_of_empty_rows(X.present)
-        rng = np.random.default_rng(self.random_state)
-        data = TrainingSet(X, self.scale)
-        basis = rng.standard_normal((len(X), C + 10))
-        for _ in range(8):
-            image = np.zeros_like(basis)
-            for part, rows in data.parts:
-                image[rows] += part @ (part.T @ basis[rows])
-            basis = np.linalg.qr(image)[0]
-        start = KMeans(C, n_init=3, random_state=int(rng.integers(2**31))).fit(basis[:, :C])
-        F0 = np.eye(C, dtype=data.dtype)[start.labels_]
-        settings = (data.auto_lambda1, AUTO_LAMBDA2, False, self.tol, self.max_iter)
-        solution = solve(data.modalities.values(), F0, has_data, *settings)
+        X, C, seed = self._training_views(X), self.n_clusters, self.random_state
+        rng = np.random.RandomState() if seed is None else check_random_state(seed)
+        modalities = self._fit_features(X, rng)
+        has_data = self._usable(X).any(axis=1)
+        if (count := has_data.sum()) < C:
+            raise ValueError(
+                f"n_clusters={C} is more than the {count} rows that have a modality which varies "
+                f"(n_samples={len(X)})."
+            )
+        auto = PENALTY / np.mean([len(modality.rows) for modality in modalities])
+        lambda1 = self.lambda1_ = float(auto if self.lambda1 == "auto" else self.lambda1)
+
+        start = spectral_start(modalities, len(X), C, rng)
+        solution = solve(
+            modalities, start, has_data, lambda1, self.lambda2, tol=self.tol, max_iter=self.max_iter
+        )
         if not solution.converged:
-            warnings.warn("Raise max_iter, or tol.", ConvergenceWarning, stacklevel=2)
-        self.label_matrix_, self.n_iter_ = solution.F, len(solution.objective)
-        self.scalings_, self.kernels_ = data.scalings, data.kernels
-        self.predictors_ = data.regress(solution.F, data.auto_lambda1, self.tol)
-        self.labels_ = fuse(iter(data.parts), self.predictors_, len(X)).argmax(axis=1)
+            message = f"SLIM did not converge in max_iter={self.max_iter} steps. Raise it, or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.label_matrix_ = solution.F
+        self.objective_, self.n_iter_ = solution.objective, len(solution.objective)
+
+        embedding = held_out_scores(modalities, solution.F, lambda1)[has_data]
+        embedding /= row_norms(embedding)[:, None]
+        groups = KMeans(C, n_init=5, random_state=rng).fit_predict(embedding)
+        targets = np.zeros((len(X), C), start.dtype)
+        targets[has_data, groups] = 1
+        for _ in range(self.n_rounds):
+            sizes = np.bincount(targets[has_data].argmax(axis=1), minlength=C)
+            shares = 0.8 * sizes / count + 0.2 / C  # so that no cluster withers away
+            scores = held_out_scores(modalities, targets, lambda1)
+            targets[has_data] = sharpen(scores[has_data], shares)
+
+        predictors = [m.ridge.fit(targets[m.rows], lambda1, tol=1e-3) for m in modalities]
+        labels = fuse(((m.X, m.rows) for m in modalities), predictors, len(X)).argmax(axis=1)
+        sizes = np.bincount(labels[has_data], minlength=C)
+        order = np.argsort(-sizes, kind="stable")
+        if (found := np.count_nonzero(sizes)) < C:
+            message = f"Only {found} distinct clusters were found, not n_clusters={C}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        self.predictors_ = {
+            name: (W[:, order[:found]], b[order[:found]])
+            for name, (W, b) in zip(self.scalings_, predictors, strict=True)
+        }
+        self.labels_ = np.where(has_data, np.argsort(order)[labels], 0)
+        warn_of_empty_rows(self._usable(X))
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's cluster, from whichever modalities it has."""
         check_is_fitted(self, "labels_")
         X = self._new_views(X)
-        warn_of_empty_rows(X.present)
-        parts = new_parts(X, self.scalings_, self.kernels_)
-        return fuse(parts, self.predictors_, len(X)).argmax(axis=1)
+        warn_of_empty_rows(self._usable(X))
+        return fuse(self._parts(X), list(self.predictors_.values()), len(X)).argmax(axis=1)
+
+    def _usable(self, X: Views) -> np.ndarray:
+        return X.present & [name in self.scalings_ for name in X.names]
+
+    def _fit_features(self, X: Views, rng: np.random.RandomState) -> list[Modality]:
+        self.scalings_: dict[str, Scaling] = {}
+        self.neighbours_: dict[str, NeighbourMap | None] = {}
+        dtype, modalities = np.result_type(*(X.dtype(name) for name in X.names)), []
+        for name, present in zip(X.names, X.present.T, strict=True):
+            features = X.observed(name)
+            _, variance, filled = column_statistics(features)
+            if not variance.any():
+                continue
+            scaling = self.scalings_[name] = Scaling.fit(features, self.scale)
+            if self.n_neighbours and filled.mean() >= LEAST_FILLED:
+                self.neighbours_[name], features = NeighbourMap.fit_transform(
+                    scaling.transform(features), self.n_neighbours, self.n_clusters, rng
+                )
+            else:
+                scaling.unit_rows = True
+                self.neighbours_[name], features = None, scaling.transform(features)
+            modalities.append(Modality(features.astype(dtype, copy=False), np.flatnonzero(present)))
+        return modalities
+
+    def _parts(self, X: Views) -> Iterator[Part]:
+        for name, scaling in self.scalings_.items():
+            features, mapping = scaling.transform(X.observed(name)), self.neighbours_[name]
+            rows = np.flatnonzero(X.present[:, X.names.index(name)])
+            yield mapping.transform(features) if mapping else features, rows
+
+
+def spectral_start(
+    modalities: Collection[Modality], n_rows: int, n_clusters: int, rng: np.random.RandomState
+) -> np.ndarray:
+    """A first F, (n, 2C), from the C leading eigenvectors of the summed, centred similarities.
+
+    Each eigenvector gives two columns: its positive part and its negative part. They are found by
+    a few steps of subspace iteration, for rows of length 1. See chapter 13.
+    """
+    sizes = [modality.similarity.squared_norm**0.5 for modality in modalities]
+    dtype = next(iter(modalities)).X.dtype
+    basis = rng.standard_normal((n_rows, 2 * n_clusters)).astype(dtype)  # spares speed it up
+    for _ in range(6):
+        image = np.zeros_like(basis)
+        for modality, size in zip(modalities, sizes, strict=True):
+            product = modality.X @ (modality.ridge.Xt @ _centred(basis[modality.rows]))
+            image[modality.rows] += _centred(product) / size
+        basis, eigenvalues, _ = linalg.svd(image, full_matrices=False)
+    vectors = (basis * np.sqrt(eigenvalues * float(np.mean(sizes))))[:, :n_clusters]
+    return np.clip(np.hstack([vectors, -vectors]), 0, 1)
+
+
+def held_out_scores(modalities: Collection[Modality], F: np.ndarray, lambda1: float) -> np.ndarray:
+    """Predict each row of F (n, C) from the other rows, summed over its modalities.
+
+    Each modality's mean is taken off, or rows would be grouped by which modalities they have.
+    See chapter 13.
+    """
+    scores, counts = np.zeros_like(F), np.zeros((len(F), 1), F.dtype)
+    for modality in modalities:
+        scores[modality.rows] += modality.ridge.leave_one_out(_centred(F[modality.rows]), lambda1)
+        counts[modality.rows] += 1
+    return scores / np.sqrt(np.maximum(counts, 1))  # more modalities give a sharper label
+
+
+def _centred(A: np.ndarray) -> np.ndarray:
+    return A - column_sums(A) / len(A)
