@@ -40,7 +40,7 @@ class BaseCoDiSP(ClassifierMixin, ViewsEstimator):
     def _read_training_data(self, X: Any, y: Any) -> tuple[Views, np.ndarray, np.ndarray]:
         """Return X, Y as (N, L) of 1, 0 and NaN, and the rows with a label and a modality."""
         self._validate_params()
-        vars(self).pop("networks_", None)
+        self.__dict__.pop("networks_", None)  # a fit that fails must not leave a half-new model
         X = self._training_views(X)
         y = aligned(y, X)
         self.multilabel_ = sparse.issparse(y) or (y.ndim == 2 and y.shape[1] > 1)

@@ -249,9 +249,13 @@ class CoDiSP(BaseCoDiSP):
             self.history_, self.best_epoch_ = run.history, run.best_epoch
             self.n_iter_ = len(run.history["loss"])
 
+        def report(run: Run) -> None:
+            adopt(run)
+            callback(self)  # type: ignore[misc]
+
         limits = (self.max_epochs, self.early_stopping, self.patience)
-        report = None if callback is None else lambda run: (adopt(run), callback(self))
-        adopt(run := run_epochs(trainer, splits, *limits, bool(self.verbose), report))
+        run = run_epochs(trainer, splits, *limits, bool(self.verbose), report if callback else None)
+        adopt(run)
         return run.converged
 
     def embed(self, X: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -13,6 +13,7 @@ from mmbook.views import Views
 
 N_KNOTS = 64  # quantiles kept of each column under scale="rank"
 MAX_KNOT_ROWS = 5000  # enough rows to estimate them
+LARGEST = 1e15  # far into saturation, yet small enough for float32's products
 
 
 @dataclass
@@ -79,7 +80,7 @@ def scaled_rows(X: Views, scalings: list[ModalityScaling]) -> np.ndarray:
     blocks = np.split(joined, ends[:-1], axis=1)
     for name, present, scaling, block in zip(X.names, X.present.T, scalings, blocks, strict=True):
         if present.any():
-            block[present] = scaling.transform(X.observed(name))
+            block[present] = scaling.transform(X.observed(name)).clip(-LARGEST, LARGEST)
     return joined
 
 

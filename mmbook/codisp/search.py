@@ -160,7 +160,7 @@ class CoDiSPCV(BaseCoDiSP):
         if fixed := NOT_TUNABLE.intersection(name for params in grid for name in params):
             raise ValueError(f"param_grid cannot vary {sorted(fixed)}: all candidates share them.")
         shared = {name: getattr(self, name) for name in SHARED}
-        models = [CoDiSP(**shared, **TRAINING).set_params(**params) for params in grid]
+        models = [CoDiSP().set_params(**shared | TRAINING | params) for params in grid]
         for model in models:
             model._validate_params()
         return models

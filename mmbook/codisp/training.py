@@ -3,11 +3,13 @@
 import math
 from copy import deepcopy
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
+from torch.optim.adamw import adamw
 
 from mmbook.codisp.inputs import Batches
 from mmbook.codisp.network import CoDiSPNetwork, codisp_loss
@@ -52,6 +54,25 @@ def as_one_vector(parameters: list[nn.Parameter]) -> Tensor:
     return vector
 
 
+class Adam:
+    """PyTorch's fused AdamW on one vector. ``torch.optim.AdamW`` takes the same steps, but first
+    spends a second or two importing the compiler.
+    """
+
+    def __init__(self, vector: Tensor, learning_rate: float, weight_decay: float) -> None:
+        self.vector, self.count = vector, vector.new_zeros(())
+        self.mean, self.mean_square = torch.zeros_like(vector), torch.zeros_like(vector)
+        self.settings: dict[str, Any] = {
+            **{"lr": learning_rate, "weight_decay": weight_decay, "beta1": 0.9, "beta2": 0.999},
+            **{"eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True},
+        }
+
+    def step(self, gradient: Tensor) -> None:
+        """Move the vector, in place."""
+        moments = [self.mean], [self.mean_square]
+        adamw([self.vector], [gradient], *moments, [], [self.count], **self.settings)
+
+
 @dataclass
 class Trainer:
     """Trains the members of one network, each on its own rows (chapter 11).
@@ -78,9 +99,7 @@ class Trainer:
     def __post_init__(self) -> None:
         self.parameters = [p for p in self.network.parameters() if p.requires_grad]
         self.vector = as_one_vector(self.parameters)
-        self.optimiser = torch.optim.AdamW(
-            [self.vector], self.learning_rate, weight_decay=self.weight_decay, fused=True
-        )
+        self.optimiser = Adam(self.vector, self.learning_rate, self.weight_decay)
         self.predictor = self.network
         if self.average_weights:
             self.predictor = deepcopy(self.network)
@@ -116,8 +135,7 @@ class Trainer:
 
         # Members share no weight, so the gradient of their sum is each one's own gradient.
         gradients = torch.autograd.grad(losses.total.sum(), self.parameters, materialize_grads=True)
-        self.vector.grad = torch.cat([gradient.flatten() for gradient in gradients])
-        self.optimiser.step()
+        self.optimiser.step(torch.cat([gradient.flatten() for gradient in gradients]))
         self.n_steps += 1
         if self.average_weights:
             share = max(1 / AVERAGED_STEPS, 8 / (self.n_steps + 7))  # forget the start quickly

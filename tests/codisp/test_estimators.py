@@ -197,6 +197,11 @@ def test_units_do_not_matter(problem):
     assert_allclose(*(quick(max_epochs=1).fit(V, Y).predict_proba(V) for V in (X, other)), 1e-3)
 
 
+def test_a_wild_value_gives_a_probability(problem, fitted):
+    X, _ = problem
+    assert np.isfinite(fitted.predict_proba([X["a"] * 1e300, X["b"], X["c"]])).all()
+
+
 def test_text_classes_with_unlabelled_rows_and_a_one_member_class():
     X = np.array([[0.0, 0], [0, 1], [5, 5], [5, 6], [-9, 9], [0, 0.5]])
     y = ["low", "low", "high", "high", "odd", None]
