@@ -1,12 +1,11 @@
 """`SLIMClustering`: Eq. 5 with no label at all (chapter 13)."""
 
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import linalg
 from sklearn.base import ClusterMixin
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
@@ -15,10 +14,15 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import check_is_fitted
 
 from mmbook.base import ViewsEstimator, warn_of_empty_rows
-from mmbook.matrices import column_sums, row_norms
+from mmbook.matrices import row_norms, spread_rows
 from mmbook.scaling import METHODS, Scaling, column_statistics
-from mmbook.slim.balancing import sharpen
-from mmbook.slim.neighbours import NeighbourMap
+from mmbook.slim.clustering_steps import (
+    NeighbourMap,
+    cohesion,
+    held_out_scores,
+    relabel,
+    spectral_start,
+)
 from mmbook.slim.objective import Modality, solve
 from mmbook.slim.training import Part, fuse
 from mmbook.views import Views
@@ -35,7 +39,8 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
     rounds of relabelling refine the groups, and each modality gets a linear predictor of them,
     which assigns new rows. Time and memory are linear in the rows.
 
-    Clusters can be matched across modalities only through rows that have several of them.
+    Clusters can be matched across modalities only through rows that have several of them, and the
+    matching assumes that a row's cluster has little to do with which modalities it has.
 
     Parameters
     ----------
@@ -55,7 +60,7 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
         Rounds of relabelling each row from the others.
     tol : float, default=0.2
         Stop when the projected gradient is this small a share of the whole gradient.
-    max_iter : int, default=1000
+    max_iter : int, default=100
     modalities : dict or list, optional
         The column blocks of a 2-D ``X``: slices, positions or column names, or just their widths.
     random_state : int or RandomState, optional
@@ -70,6 +75,9 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
         F.
     objective_ : array of shape (n_steps,)
         Eq. 5 at each iterate, the starting point first.
+    grouped_by_ : {"label_matrix", "components"}
+        What k-means grouped before the relabelling: F, or the principal components of the
+        modalities that have landmarks, if those groups held together better.
     scalings_, neighbours_, predictors_ : dicts
         By name, each modality's `Scaling`, its `NeighbourMap` or None, and its pair (W, b). A
         modality that does not vary among the training rows is left out.
@@ -110,7 +118,7 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
         n_neighbours: int | None = 15,
         n_rounds: int = 5,
         tol: float = 0.2,
-        max_iter: int = 1000,
+        max_iter: int = 100,
         modalities: Any = None,
         random_state: Any = None,
     ) -> None:
@@ -130,50 +138,35 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
         self._validate_params()
         X, C, seed = self._training_views(X), self.n_clusters, self.random_state
         rng = np.random.RandomState() if seed is None else check_random_state(seed)
-        modalities = self._fit_features(X, rng)
+        modalities, components = self._fit_features(X, rng)
         has_data = self._usable(X).any(axis=1)
-        if (count := has_data.sum()) < C:
+        if has_data.sum() < C:
             raise ValueError(
-                f"n_clusters={C} is more than the {count} rows that have a modality which varies "
-                f"(n_samples={len(X)})."
+                f"n_clusters={C} is more than the {has_data.sum()} rows that have a modality "
+                f"which varies (n_samples={len(X)})."
             )
+        warn_of_empty_rows(self._usable(X))
         auto = PENALTY / np.mean([len(modality.rows) for modality in modalities])
         lambda1 = self.lambda1_ = float(auto if self.lambda1 == "auto" else self.lambda1)
 
-        start = spectral_start(modalities, len(X), C, rng)
-        solution = solve(
-            modalities, start, has_data, lambda1, self.lambda2, tol=self.tol, max_iter=self.max_iter
+        self._solve(modalities, spectral_start(modalities, len(X), C, rng), has_data)
+        scores = held_out_scores(modalities, self.label_matrix_, lambda1)
+        embeddings = {"label_matrix": scores / row_norms(scores)[:, None]}
+        if components:  # Eq. 5 likes groups of one size, and can split a large, plain blob
+            embeddings["components"] = np.hstack(components)
+        candidates = {}
+        for name, points in embeddings.items():
+            groups = KMeans(C, n_init=5, random_state=rng).fit_predict(points[has_data])
+            candidates[name] = np.zeros((len(X), C), scores.dtype)
+            candidates[name][has_data, groups] = 1
+        self.grouped_by_ = max(
+            candidates, key=lambda name: cohesion(modalities, candidates[name], lambda1)
         )
-        if not solution.converged:
-            message = f"SLIM did not converge in max_iter={self.max_iter} steps. Raise it, or tol."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.label_matrix_ = solution.F
-        self.objective_, self.n_iter_ = solution.objective, len(solution.objective)
 
-        embedding = held_out_scores(modalities, solution.F, lambda1)[has_data]
-        embedding /= row_norms(embedding)[:, None]
-        groups = KMeans(C, n_init=5, random_state=rng).fit_predict(embedding)
-        targets = np.zeros((len(X), C), start.dtype)
-        targets[has_data, groups] = 1
+        Y = candidates[self.grouped_by_]
         for _ in range(self.n_rounds):
-            sizes = np.bincount(targets[has_data].argmax(axis=1), minlength=C)
-            shares = 0.8 * sizes / count + 0.2 / C  # so that no cluster withers away
-            scores = held_out_scores(modalities, targets, lambda1)
-            targets[has_data] = sharpen(scores[has_data], shares)
-
-        predictors = [m.ridge.fit(targets[m.rows], lambda1, tol=1e-3) for m in modalities]
-        labels = fuse(((m.X, m.rows) for m in modalities), predictors, len(X)).argmax(axis=1)
-        sizes = np.bincount(labels[has_data], minlength=C)
-        order = np.argsort(-sizes, kind="stable")
-        if (found := np.count_nonzero(sizes)) < C:
-            message = f"Only {found} distinct clusters were found, not n_clusters={C}."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
-        self.predictors_ = {
-            name: (W[:, order[:found]], b[order[:found]])
-            for name, (W, b) in zip(self.scalings_, predictors, strict=True)
-        }
-        self.labels_ = np.where(has_data, np.argsort(order)[labels], 0)
-        warn_of_empty_rows(self._usable(X))
+            Y = relabel(modalities, Y, has_data, lambda1)
+        self._fit_predictors(modalities, Y, has_data)
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -186,66 +179,62 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
     def _usable(self, X: Views) -> np.ndarray:
         return X.present & [name in self.scalings_ for name in X.names]
 
-    def _fit_features(self, X: Views, rng: np.random.RandomState) -> list[Modality]:
+    def _fit_features(
+        self, X: Views, rng: np.random.RandomState
+    ) -> tuple[list[Modality], list[np.ndarray]]:
+        """Each modality's term of Eq. 5, and the principal components of the well-filled ones."""
         self.scalings_: dict[str, Scaling] = {}
         self.neighbours_: dict[str, NeighbourMap | None] = {}
-        dtype, modalities = np.result_type(*(X.dtype(name) for name in X.names)), []
+        dtype = np.result_type(*(X.dtype(name) for name in X.names))
+        modalities, components = [], []
         for name, present in zip(X.names, X.present.T, strict=True):
-            features = X.observed(name)
-            _, variance, filled = column_statistics(features)
+            observed = X.observed(name)
+            _, variance, filled = column_statistics(observed)
             if not variance.any():
                 continue
-            scaling = self.scalings_[name] = Scaling.fit(features, self.scale)
+            scaling = self.scalings_[name] = Scaling.fit(observed, self.scale)
             if self.n_neighbours and filled.mean() >= LEAST_FILLED:
-                self.neighbours_[name], features = NeighbourMap.fit_transform(
-                    scaling.transform(features), self.n_neighbours, self.n_clusters, rng
+                scaled = scaling.transform(observed)
+                mapping, features = NeighbourMap.fit_transform(
+                    scaled, self.n_neighbours, self.n_clusters, rng
                 )
+                points = mapping.principal_components(scaled, self.n_clusters)
+                components.append(np.nan_to_num(spread_rows(points, present)))
             else:
                 scaling.unit_rows = True
-                self.neighbours_[name], features = None, scaling.transform(features)
+                mapping, features = None, scaling.transform(observed)
+            self.neighbours_[name] = mapping
             modalities.append(Modality(features.astype(dtype, copy=False), np.flatnonzero(present)))
-        return modalities
+        return modalities, components
+
+    def _solve(self, modalities: list[Modality], F0: np.ndarray, free: np.ndarray) -> None:
+        solution = solve(
+            modalities, F0, free, self.lambda1_, self.lambda2, tol=self.tol, max_iter=self.max_iter
+        )
+        self.label_matrix_ = solution.F
+        self.objective_, self.n_iter_ = solution.objective, len(solution.objective)
+        # Where few entries of F rest on a bound, tol is out of reach long after Eq. 5 has settled.
+        halfway = self.objective_[: (self.n_iter_ + 1) // 2].min()
+        if not solution.converged and self.objective_.min() < 0.99 * halfway:
+            message = f"SLIM did not converge in max_iter={self.max_iter} steps. Raise it, or tol."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _fit_predictors(self, modalities: list[Modality], Y: np.ndarray, rows: np.ndarray) -> None:
+        """Regress Y on each modality; number the clusters by size, and drop any that is empty."""
+        predictors = [m.ridge.fit(Y[m.rows], self.lambda1_, tol=1e-3) for m in modalities]
+        parts = [(m.X, m.rows) for m in modalities]
+        labels = fuse(iter(parts), predictors, len(Y)).argmax(axis=1)
+        sizes = np.bincount(labels[rows])
+        kept = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        if len(kept) < self.n_clusters:
+            message = f"Only {len(kept)} clusters were found, not n_clusters={self.n_clusters}."
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        predictors = [(W[:, kept], b[kept]) for W, b in predictors]
+        self.predictors_ = dict(zip(self.scalings_, predictors, strict=True))
+        self.labels_ = fuse(iter(parts), predictors, len(Y)).argmax(axis=1)
 
     def _parts(self, X: Views) -> Iterator[Part]:
         for name, scaling in self.scalings_.items():
             features, mapping = scaling.transform(X.observed(name)), self.neighbours_[name]
             rows = np.flatnonzero(X.present[:, X.names.index(name)])
             yield mapping.transform(features) if mapping else features, rows
-
-
-def spectral_start(
-    modalities: Collection[Modality], n_rows: int, n_clusters: int, rng: np.random.RandomState
-) -> np.ndarray:
-    """A first F, (n, 2C), from the C leading eigenvectors of the summed, centred similarities.
-
-    Each eigenvector gives two columns: its positive part and its negative part. They are found by
-    a few steps of subspace iteration, for rows of length 1. See chapter 13.
-    """
-    sizes = [modality.similarity.squared_norm**0.5 for modality in modalities]
-    dtype = next(iter(modalities)).X.dtype
-    basis = rng.standard_normal((n_rows, 2 * n_clusters)).astype(dtype)  # spares speed it up
-    for _ in range(6):
-        image = np.zeros_like(basis)
-        for modality, size in zip(modalities, sizes, strict=True):
-            product = modality.X @ (modality.ridge.Xt @ _centred(basis[modality.rows]))
-            image[modality.rows] += _centred(product) / size
-        basis, eigenvalues, _ = linalg.svd(image, full_matrices=False)
-    vectors = (basis * np.sqrt(eigenvalues * float(np.mean(sizes))))[:, :n_clusters]
-    return np.clip(np.hstack([vectors, -vectors]), 0, 1)
-
-
-def held_out_scores(modalities: Collection[Modality], F: np.ndarray, lambda1: float) -> np.ndarray:
-    """Predict each row of F (n, C) from the other rows, summed over its modalities.
-
-    Each modality's mean is taken off, or rows would be grouped by which modalities they have.
-    See chapter 13.
-    """
-    scores, counts = np.zeros_like(F), np.zeros((len(F), 1), F.dtype)
-    for modality in modalities:
-        scores[modality.rows] += modality.ridge.leave_one_out(_centred(F[modality.rows]), lambda1)
-        counts[modality.rows] += 1
-    return scores / np.sqrt(np.maximum(counts, 1))  # more modalities give a sharper label
-
-
-def _centred(A: np.ndarray) -> np.ndarray:
-    return A - column_sums(A) / len(A)
