@@ -4,9 +4,12 @@ The paper regresses on F as it is. But with few labels F drifts towards one clas
 consistency loss pulls uneven classes towards even ones. Both are undone here, after Eq. 5.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from mmbook.matrices import column_sums
+from mmbook.matrices import Matrix, column_sums
+from mmbook.slim.ridge import Ridge
 
 TEMPERATURE = 0.4  # in standard deviations of the scores
 
@@ -32,6 +35,39 @@ def class_shares(F: np.ndarray, codes: np.ndarray, skill: float) -> np.ndarray:
     own = np.bincount(guesses, minlength=C) / max(len(guesses), 1)
     doubt = (1 - skill**2) * len(guesses) / (len(guesses) + 2 * C)
     return own + doubt * (label_shares(codes, C) - own)
+
+
+def survey_shares(
+    parts: Sequence[tuple[Matrix, np.ndarray]],
+    codes: np.ndarray,
+    n_classes: int,
+    weights: np.ndarray,
+    lambda1: float,
+) -> tuple[np.ndarray | float, float]:
+    """Count the classes among the unlabelled rows, in case the labelled rows are not typical.
+
+    Ridge regression on the labelled rows alone classifies the others. It is trusted as far as its
+    mean score on them strays from zero by more than sampling error explains. Returns the shares
+    (C,), and that trust, from 0 to 1.
+    """
+    counts, unlabelled = np.bincount(codes[codes >= 0], minlength=n_classes), codes < 0
+    scores, total = np.zeros((len(codes), n_classes)), np.zeros((len(codes), 1))
+    for (X, rows), weight in zip(parts, weights, strict=True):
+        if len(train := np.flatnonzero(codes[rows] >= 0)) > 1 and unlabelled.any():
+            Y = np.eye(n_classes, dtype=X.dtype)[codes[rows[train]]]
+            W, b = Ridge(X[train]).fit(Y - Y.mean(0), lambda1 * len(rows) / len(train), tol=1e-2)
+            scores[rows] += weight * (X @ W + b)
+            total[rows] += weight
+    surveyed = unlabelled & (total[:, 0] > 0)
+    scores = scores[surveyed] / total[surveyed]
+    if not scores.any():
+        return 0.0, 0.0
+    strayed = np.mean((column_sums(scores) / len(scores)) ** 2)
+    by_chance = scores.var() * (1 / counts.sum() + 1 / len(scores))
+    # Equal counts were surely picked by class. Other labels are presumed random until disproved.
+    picked = np.mean(counts == counts.max()) > 0.5
+    trust = 1 - by_chance / strayed if strayed > by_chance * (1 if picked else 10) else 0.0
+    return np.bincount(scores.argmax(axis=1), minlength=n_classes) / len(scores), trust
 
 
 def sharpen(scores: np.ndarray, shares: np.ndarray) -> np.ndarray:

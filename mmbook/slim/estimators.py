@@ -42,8 +42,8 @@ class SLIM(SLIMClassifier):
         How to scale each modality: see `Scaling.fit`. None takes the features as given.
     balance : bool or "auto", default="auto"
         Whether to sharpen F into soft labels with sensible class shares before ``predictors_``
-        are fitted. ``"auto"`` estimates the shares, and True makes them equal. The estimate leans
-        on the labels' frequencies, so label rows at random if classes are uneven.
+        are fitted. ``"auto"`` estimates the shares, and True makes them equal. If classes are uneven,
+        labelling rows at random tells it more than labelling so many of each class.
     fusion : {"weighted", "sum"}, default="weighted"
         Whether a modality counts by its held-out accuracy, or all alike. The paper's plain rule
         is ``balance=False, fusion="sum"``.
@@ -201,7 +201,10 @@ class SLIM(SLIMClassifier):
         """What the predictors are fitted to: F balanced, and then after each further round."""
         weights = self._weights(data, held_out)
         shares = class_shares(F, codes, held_out.skill(weights) if self.balance else 1.0)
-        if self.balance and self.balance != "auto":
+        if self.balance == "auto":
+            surveyed, trust = held_out.survey
+            shares += trust * (surveyed - shares)
+        elif self.balance:
             shares = np.full(len(shares), 1 / len(shares))
         targets = data.relabel(F, codes, F, shares) if self.balance else F
         while True:

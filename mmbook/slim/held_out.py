@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mmbook.matrices import Matrix, column_sums, dense
+from mmbook.slim.balancing import survey_shares
 from mmbook.slim.calibration import fit_temperature
 from mmbook.slim.ridge import Ridge
 
@@ -28,6 +29,8 @@ class HeldOut:
     scores : array of shape (m, K, C), 0 where a row has no score
     scored : array of shape (m, K), bool
     codes : array of shape (m,)
+    survey : pair
+        The shares and the trust of `survey_shares`.
     """
 
     def __init__(
@@ -59,6 +62,7 @@ class HeldOut:
             scores[at, k], scored[at, k] = predicted, True
         kept = scored.any(axis=1)
         self.scores, self.scored, self.codes = scores[kept], scored[kept], codes[tested[kept]]
+        self.survey = survey_shares(parts, codes, n_classes, self.modality_weights(), lambda1)
 
     def modality_weights(self) -> np.ndarray:
         """How far each modality's accuracy lies above chance, from near 0 to near 1.

@@ -203,6 +203,13 @@ def test_skewed_classes_hold_up():
     assert ours > logistic - 0.02
 
 
+def test_a_skew_is_found_when_the_labels_hide_it():
+    ours, logistic = mean_scores(
+        partial, n_rows=750, widths=(20, 30), n_classes=2, weights=(9, 1), keep=15, signal=4
+    )
+    assert ours > logistic - 0.02
+
+
 def test_a_few_labels_a_class_hold_up():
     ours, logistic = mean_scores(partial, n_rows=600, widths=(20, 30), keep=3, signal=3)
     assert ours > logistic + 0.03
