@@ -66,7 +66,7 @@ def survey_shares(
     by_chance = scores.var() * (1 / counts.sum() + 1 / len(scores))
     # Equal counts were surely picked by class. Other labels are presumed random until disproved.
     picked = np.mean(counts == counts.max()) > 0.5
-    trust = 1 - by_chance / strayed if strayed > by_chance * (1 if picked else 10) else 0.0
+    trust = 1 - by_chance / strayed if strayed > by_chance * (1 if picked else 6) else 0.0
     return np.bincount(scores.argmax(axis=1), minlength=n_classes) / len(scores), trust
 
 

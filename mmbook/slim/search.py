@@ -26,10 +26,11 @@ ENOUGH_ROWS = 1000  # the default search makes no more folds than it takes to sc
 class SLIMCV(SLIMClassifier):
     """SLIM with its settings chosen on the labelled training rows. See chapters 6 and 13.
 
-    The default search has four families: plain features, or tf-idf and kernel features, each with
-    the default λ1 and a quarter of it. Within a family it chooses the balancing and the rounds of
-    sharpening. It then averages the four winners, and each error that one makes more than the
-    best divides its weight by e: many labels pick one winner, and few labels keep them all.
+    The default search has three families: plain features with the default λ1, the same with a
+    quarter of it, and tf-idf and kernel features with half of it. Within a family it chooses the
+    balancing and the rounds of sharpening. It then averages the three winners, and each error
+    that one makes more than the best divides its weight by e: many labels pick one winner, and
+    few labels keep them all.
 
     Parameters
     ----------
@@ -137,9 +138,9 @@ class SLIMCV(SLIMClassifier):
             return [PAPER_GRID if self.param_grid == "paper" else self.param_grid]
         lambda1 = float(PENALTY * X.present.any(axis=0).sum() / X.present.sum())
         families = [
-            {"scale": [scale], "kernel": [kernel], "lambda1": [share * lambda1]}
-            for scale, kernel in [("auto", None), ("tfidf", "rbf")]
-            for share in (1, 0.25)
+            {"scale": ["auto"], "kernel": [None], "lambda1": [lambda1]},
+            {"scale": ["auto"], "kernel": [None], "lambda1": [lambda1 / 4]},
+            {"scale": ["tfidf"], "kernel": ["rbf"], "lambda1": [lambda1 / 2]},
         ]
         return [[{**f, "n_rounds": [0, 1, 4]}, {**f, "balance": [False]}] for f in families]
 
