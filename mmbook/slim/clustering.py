@@ -52,14 +52,15 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
         else keeps F from becoming constant.
     scale : str or None, default="tfidf"
         How to scale each modality: see `Scaling.fit`.
-    n_neighbours : int or None, default=15
+    n_neighbours : int or None, default=25
         A modality with a fifth or more of its cells non-zero is described by each row's nearest
         landmarks: 300 training rows, or 10 a cluster if that is more, which the model keeps. The
         other modalities, and all of them with None, keep their features, in rows of length 1.
     n_rounds : int, default=5
         Rounds of relabelling each row from the others.
-    tol : float, default=0.2
-        Stop when the projected gradient is this small a share of the whole gradient.
+    tol : float, default=0.4
+        Stop when the projected gradient is this small a share of the whole gradient. A rough F
+        groups the rows as well as an exact one.
     max_iter : int, default=100
     modalities : dict or list, optional
         The column blocks of a 2-D ``X``: slices, positions or column names, or just their widths.
@@ -115,9 +116,9 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
         lambda1: float | str = "auto",
         lambda2: float = 7.0,
         scale: str | None = "tfidf",
-        n_neighbours: int | None = 15,
+        n_neighbours: int | None = 25,
         n_rounds: int = 5,
-        tol: float = 0.2,
+        tol: float = 0.4,
         max_iter: int = 100,
         modalities: Any = None,
         random_state: Any = None,

@@ -113,10 +113,13 @@ def relabel(
 
     See chapter 13.
     """
-    sizes = np.bincount(Y[has_data].argmax(axis=1), minlength=Y.shape[1]).clip(min=1)
-    scores, Y = held_out_scores(modalities, Y, lambda1), np.zeros_like(Y)
-    Y[has_data] = sharpen(scores[has_data], sizes / sizes.sum())
-    return Y
+    groups = Y.argmax(axis=1)
+    sizes = np.bincount(groups[has_data], minlength=Y.shape[1]).clip(min=1)
+    sharp = np.zeros_like(Y)
+    sharp[has_data] = sharpen(
+        held_out_scores(modalities, Y, lambda1)[has_data], sizes / sizes.sum()
+    )
+    return np.where(sizes[groups, None] > 3, sharp, Y)  # a tiny group cannot vouch for its rows
 
 
 def _centred(A: np.ndarray) -> np.ndarray:

@@ -48,7 +48,7 @@ def test_scikit_learn_conventions(estimator, check):
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("sizes", [(200, 200), (270, 30), (210, 60, 30), (6, 6, 6)])
+@pytest.mark.parametrize("sizes", [(200, 200), (270, 30), (210, 60, 30), (6, 6, 6), (3, 2)])
 def test_plain_blobs_are_found_whatever_their_sizes(sizes, seed):
     X, y = blobs(sizes, width=len(sizes), seed=seed)
     labels = SLIMClustering(len(sizes), random_state=seed).fit_predict(X)
