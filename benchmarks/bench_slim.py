@@ -1,5 +1,7 @@
 """SLIM through its public ``fit``: against the paper's algorithm and scikit-learn, and at scale."""
 
+import subprocess
+import sys
 import tracemalloc
 import warnings
 
@@ -125,7 +127,21 @@ def time_scale(name, shape):
     }
 
 
+def time_imports():
+    def start(code):
+        return best_time(lambda: subprocess.run([sys.executable, "-c", code], check=True), 3, (1,))
+
+    yield {"task": "Start Python and `import mmbook`", "ours": start("import mmbook")}
+    yield {
+        "task": "Start Python and import `SLIM`",
+        "ours": start("from mmbook import SLIM"),
+        "peer": "import `LogisticRegression`",
+        "theirs": start("from sklearn.linear_model import LogisticRegression"),
+    }
+
+
 def run():
+    yield from time_imports()
     if datasets.is_cached("cora"):
         split = slim_split(*datasets.load("cora"), seed=0)
         yield from compare_fits("Cora", split)
