@@ -67,6 +67,8 @@ def read_classes(y: Any, X: Views, unlabelled: Any = "auto") -> tuple[np.ndarray
     marker
         The resolved ``unlabelled``, for `accuracy_on_labelled` to reuse.
     """
+    if isinstance(y, pd.Series) and y.dtype.kind in "iu" and len(y) != len(X):
+        y = y.astype(object)  # or the NaN of the rows that it lacks would make floats of the rest
     y = _one_column(aligned(y, X))
     marker = resolve_marker(y, unlabelled)
     labelled = is_labelled(y, marker)

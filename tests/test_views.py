@@ -104,6 +104,7 @@ def test_labels_views_and_columns_are_matched_by_name(tables):
     X = Views(data)
     model = SLIM().fit(data, y.sample(20, random_state=0))
     assert model.score(X, y[::-1]) == 1
+    assert model.classes_.dtype == y.dtype
     shuffled = Views({"b": data["b"][list("wuv")], "a": data["a"]}, index=X.index)
     assert_allclose(model.decision_function(shuffled), model.decision_function(X))
     for new, message in [
