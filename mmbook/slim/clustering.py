@@ -140,7 +140,7 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
         X, C, seed = self._training_views(X), self.n_clusters, self.random_state
         rng = np.random.RandomState() if seed is None else check_random_state(seed)
         modalities, components = self._fit_features(X, rng)
-        has_data = self._usable(X).any(axis=1)
+        has_data = np.count_nonzero(self._usable(X), axis=1) > 0
         if has_data.sum() < C:
             raise ValueError(
                 f"n_clusters={C} is more than the {has_data.sum()} rows that have a modality "
