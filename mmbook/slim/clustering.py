@@ -205,7 +205,9 @@ class SLIMClustering(ClusterMixin, ViewsEstimator):
                 scaling.unit_rows = True
                 mapping, features = None, scaling.transform(observed)
             self.neighbours_[name] = mapping
-            modalities.append(Modality(features.astype(dtype, copy=False), np.flatnonzero(present)))
+            # Leaving rows out through a large inverse is slow, so sparse features go without one.
+            rows, reuse = np.flatnonzero(present), float(min(features.shape) <= 1000)
+            modalities.append(Modality(features.astype(dtype, copy=False), rows, reuse))
         return modalities, components
 
     def _solve(self, modalities: list[Modality], F0: np.ndarray, free: np.ndarray) -> None:

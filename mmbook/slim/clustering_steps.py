@@ -84,16 +84,15 @@ def spectral_start(
 
 
 def held_out_scores(modalities: Sequence[Modality], F: np.ndarray, lambda1: float) -> np.ndarray:
-    """Predict each row of F (n, C) from the other rows, summed over its modalities.
+    """Predict each row of F (n, C) from the other rows: a mean over its modalities.
 
     Each modality's mean is taken off, or rows would be grouped by which modalities they have.
     See chapter 13.
     """
-    scores, counts = np.zeros_like(F), np.zeros((len(F), 1), F.dtype)
+    scores = np.zeros_like(F)
     for modality in modalities:
         scores[modality.rows] += modality.ridge.leave_one_out(_centred(F[modality.rows]), lambda1)
-        counts[modality.rows] += 1
-    return scores / np.sqrt(np.maximum(counts, 1))  # more modalities give a sharper label
+    return scores / _counts(modalities, F)
 
 
 def cohesion(modalities: Sequence[Modality], Y: np.ndarray, lambda1: float) -> float:
@@ -115,11 +114,17 @@ def relabel(
     """
     groups = Y.argmax(axis=1)
     sizes = np.bincount(groups[has_data], minlength=Y.shape[1]).clip(min=1)
+    # More modalities are more evidence, and give a sharper label.
+    scores = held_out_scores(modalities, Y, lambda1) * np.sqrt(_counts(modalities, Y))
     sharp = np.zeros_like(Y)
-    sharp[has_data] = sharpen(
-        held_out_scores(modalities, Y, lambda1)[has_data], sizes / sizes.sum()
-    )
+    sharp[has_data] = sharpen(scores[has_data], sizes / sizes.sum())
     return np.where(sizes[groups, None] > 3, sharp, Y)  # a tiny group cannot vouch for its rows
+
+
+def _counts(modalities: Sequence[Modality], F: np.ndarray) -> np.ndarray:
+    """How many modalities each row of F has, (n, 1), with 1 in place of 0."""
+    rows = np.concatenate([modality.rows for modality in modalities])
+    return np.bincount(rows, minlength=len(F)).clip(min=1).astype(F.dtype)[:, None]
 
 
 def _centred(A: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mmbook import SLIMClustering, Views, datasets, load
 from mmbook.preprocessing import FillAndConcatenate, make_incomplete
-from mmbook.slim.clustering_steps import NeighbourMap, held_out_scores, spectral_start
+from mmbook.slim.clustering_steps import NeighbourMap, cohesion, held_out_scores, spectral_start
 from mmbook.slim.objective import Modality
 
 
@@ -231,3 +231,11 @@ def test_any_small_input_gets_consecutive_labels(n_rows, n_clusters, ratio, seed
     assert np.bincount(model.labels_).all()
     assert model.labels_.max() < n_clusters
     assert_array_equal(model.predict(X), model.labels_)
+
+
+def test_cohesion_does_not_favour_rows_for_having_many_modalities():
+    rng = np.random.default_rng(0)
+    modality = Modality(rng.normal(size=(20, 3)), np.arange(20))
+    Y = np.eye(2)[(modality.X[:, 0] > 0).astype(int)]
+    assert cohesion([modality] * 4, Y, 0.1) == pytest.approx(cohesion([modality], Y, 0.1))
+    assert cohesion([modality], Y, 0.1) > cohesion([modality], rng.permutation(Y), 0.1)
