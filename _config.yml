@@ -26,7 +26,6 @@ html:
 sphinx:
   extra_extensions:
     - sphinx.ext.autodoc
-    - sphinx.ext.autosummary
     - sphinx.ext.napoleon
     - sphinx.ext.viewcode
   local_extensions:
@@ -63,7 +62,6 @@ sphinx:
     add_module_names: false
     autodoc_member_order: bysource
     autodoc_typehints: none
-    autosummary_generate: false
     default_role: code
     napoleon_google_docstring: false
     napoleon_use_ivar: true

@@ -100,8 +100,10 @@ class ApiDirective(SphinxDirective):
     def run(self) -> list[nodes.Node]:
         module = self.arguments[0]
         entries = [entry for entry in catalogue(Path(self.env.srcdir)) if entry.module == module]
-        lines = [f".. currentmodule:: {module}", "", ".. autosummary::", "   :nosignatures:", ""]
-        lines += [f"   {entry.name}" for entry in entries]
+        lines = [f".. currentmodule:: {module}", "", ".. list-table::", ""]
+        for entry in entries:  # not autosummary, which ends a summary at the stop in "Eq. 5"
+            summary = (inspect.getdoc(entry.value) or "").partition("\n\n")[0].replace("\n", " ")
+            lines += [f"   * - :py:obj:`{entry.name}`", f"     - {summary}"]
         for entry in entries:
             if inspect.isclass(entry.value):
                 lines += ["", f".. autoclass:: {entry.name}"]
