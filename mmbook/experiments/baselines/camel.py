@@ -23,6 +23,7 @@ from mmbook.preprocessing import FillAndConcatenate
 
 Array = NDArray[np.float64]
 ROUNDS = 10
+ALPHAS = tuple(step / 10 for step in range(11))
 
 
 class CAMEL(ClassifierMixin, ViewsEstimator):
@@ -56,7 +57,7 @@ class CAMEL(ClassifierMixin, ViewsEstimator):
     def __init__(
         self,
         lambda2s: Sequence[float] = (0.001, 0.002, 0.01, 0.02, 0.1, 0.2, 1.0),
-        alphas: Sequence[float] = tuple(step / 10 for step in range(11)),
+        alphas: Sequence[float] = ALPHAS,
         scoring: str = "ranking_loss",
         standardise: bool = False,
         modalities: Any = None,

@@ -28,7 +28,7 @@ class Recipe(NamedTuple):
 
 
 class TunedBaseline(ClassifierMixin, ViewsEstimator):
-    """A baseline tuned as `SLIMCV` is: by accuracy in 5 folds of the labelled training rows.
+    """A baseline tuned as `SLIMCV` is: by 5-fold accuracy on labelled rows (Chapter 7).
 
     Parameters
     ----------
