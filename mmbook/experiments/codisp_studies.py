@@ -30,11 +30,11 @@ def tables(dataset: str, data: Data) -> Iterator[Experiment]:
         columns = np.hstack([X["expression"], X["phylogenetic"]])
         cut = Views(np.hsplit(columns, [24])), Y
         yield _experiment(dataset, cut, "CAMEL(B) cut at 24", CAMEL(), measure_best_modality)
-    # CAMEL as a rival rather than as a check: tuned for the same metric as the other baselines.
-    for_f1 = partial(CAMEL, scoring="micro_f1")
-    yield _experiment(dataset, data, "CAMEL(B) for F1", for_f1(), measure_best_modality)
-    yield _experiment(dataset, data, "CAMEL(C) for F1", for_f1())
-    yield _experiment(dataset, data, "CAMEL(C) standardised", for_f1(standardise=True))
+    yield _experiment(dataset, data, "CAMEL(C) standardised", CAMEL(standardise=True))
+    # The paper does not say which metric it tuned for, so we measure how much that matters.
+    for_ranking = CAMEL(scoring="ranking_loss")
+    yield _experiment(dataset, data, "CAMEL(C) for ranking", for_ranking)
+    yield _experiment(dataset, data, "CAMEL(B) for ranking", for_ranking, measure_best_modality)
     for name, baseline in multi_label_baselines().items():
         yield _experiment(dataset, data, name, baseline)
     yield _experiment(dataset, data, "CoDiSP", _codisp())

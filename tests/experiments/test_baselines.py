@@ -130,7 +130,7 @@ def test_camel_equals_its_equations_and_a_plain_grid_search():
     X, Y = make_multilabel(200, widths=(4, 5), signal=1.0, random_state=0)
     rows, signs = np.hstack([X[name] for name in X.names]), 2.0 * Y - 1
     grid = {"lambda2s": [0.002, 0.1, 5.0], "alphas": [0.0, 0.6]}
-    model = baselines.CAMEL(**grid, scoring="micro_f1", random_state=0).fit(X, Y)
+    model = baselines.CAMEL(**grid, random_state=0).fit(X, Y)
     width = pdist(rows).mean()
     inner, held = train_test_split(np.arange(200), test_size=0.2, random_state=0)
     scores = {}

@@ -37,9 +37,8 @@ class CAMEL(ClassifierMixin, ViewsEstimator):
     lambda2s, alphas : sequence of float
         Candidates for the ridge penalty and for the share of the other labels. A fifth of the
         training rows picks a pair, and the model is then fitted on all of them.
-    scoring : str, default="ranking_loss"
-        Which of the six metrics picks. The CoDiSP paper does not say what it used, and this one
-        comes closest to its rows for CAMEL.
+    scoring : str, default="micro_f1"
+        Which of the six metrics picks. The CoDiSP paper does not say what it used.
     standardise : bool, default=False
         Scale each feature to unit variance first.
     modalities : dict or list, optional
@@ -58,7 +57,7 @@ class CAMEL(ClassifierMixin, ViewsEstimator):
         self,
         lambda2s: Sequence[float] = (0.001, 0.002, 0.01, 0.02, 0.1, 0.2, 1.0),
         alphas: Sequence[float] = ALPHAS,
-        scoring: str = "ranking_loss",
+        scoring: str = "micro_f1",
         standardise: bool = False,
         modalities: Any = None,
         random_state: int | None = None,
