@@ -45,8 +45,8 @@ class SLIM(SLIMClassifier):
         are fitted. ``"auto"`` estimates the shares, and True makes them equal. If classes are uneven,
         labelling rows at random tells it more than labelling so many of each class.
     fusion : {"weighted", "sum"}, default="weighted"
-        Whether a modality counts by its held-out accuracy, or all alike. The paper's plain rule
-        is ``balance=False, fusion="sum"``.
+        Whether a modality counts by its held-out accuracy, or all alike. The plain rule, which
+        adds nothing to the paper's Eq. 5, is ``balance=False, fusion="sum"``.
     consistency : {"sqrt", "squared"}, default="sqrt"
         Eq. 4, or Eq. 3.
     kernel : {"rbf", None}, default=None
