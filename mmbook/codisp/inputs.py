@@ -80,7 +80,8 @@ def scaled_rows(X: Views, scalings: list[ModalityScaling]) -> np.ndarray:
     blocks = np.split(joined, ends[:-1], axis=1)
     for name, present, scaling, block in zip(X.names, X.present.T, scalings, blocks, strict=True):
         if present.any():
-            block[present] = scaling.transform(X.observed(name)).clip(-LARGEST, LARGEST)
+            scaled = scaling.transform(X.observed(name))
+            block[present] = scaled.clip(-LARGEST, LARGEST, out=scaled)
     return joined
 
 

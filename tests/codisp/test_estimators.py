@@ -202,6 +202,14 @@ def test_a_wild_value_gives_a_probability(problem, fitted):
     assert np.isfinite(fitted.predict_proba([X["a"] * 1e300, X["b"], X["c"]])).all()
 
 
+@pytest.mark.parametrize("scale", [None, "standard", "rank"])
+def test_inputs_are_not_modified(problem, scale):
+    X, Y = problem
+    a = X["a"].copy()
+    a[0, 0], a.flags.writeable = np.nan, False
+    assert np.isfinite(quick(scale=scale, max_epochs=1).fit([a], Y).predict_proba([a])).all()
+
+
 def test_text_classes_with_unlabelled_rows_and_a_one_member_class():
     X = np.array([[0.0, 0], [0, 1], [5, 5], [5, 6], [-9, 9], [0, 0.5]])
     y = ["low", "low", "high", "high", "odd", None]
