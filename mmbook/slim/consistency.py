@@ -5,6 +5,7 @@ With Z for the present rows scaled to length 1, M = ZZᵀ. Neither M nor FFᵀ i
 """
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -80,14 +81,22 @@ class Similarity:
 
 def _sparse_gram_norm(Z: sparse.csr_array) -> float:
     """‖ZᵀZ‖². The product AAᵀ takes one step for each pair of entries in a column of A."""
-    A, At = Z, Z.T.tocsr()
-    if np.sum(np.diff(At.indptr) ** 2.0) > np.sum(np.diff(A.indptr) ** 2.0):
-        A, At = At, A
-    # Cut A into blocks of rows whose products are small beside Z itself.
-    entries = np.cumsum(np.minimum(A.astype(bool) @ np.diff(At.indptr), A.shape[0]))
-    cuts = np.flatnonzero(np.diff(entries // max(Z.nnz // 4, CELLS_PER_CHUNK))) + 1
+    in_columns, in_rows = np.bincount(Z.indices), np.diff(Z.indptr)
+    A = Z if np.sum(in_columns**2.0) <= np.sum(in_rows**2.0) else Z.T.tocsr()
+    # AAᵀ is symmetric: take it in up to eight strips, and count what lies above the diagonal twice.
+    edges = np.linspace(0, A.shape[0], 2 + min(7, Z.nnz // 50_000), dtype=int)
     total = 0.0
-    for start, stop in zip([0, *cuts], [*cuts, A.shape[0]], strict=True):
-        values = (A[start:stop] @ At).data
-        total += inner(values, values)
+    for start, stop in pairwise(edges):
+        strip = A[start:stop]
+        right = strip.T.tocsr()
+        total += _product_norm(strip, right) + (2 * _product_norm(A[:start], right) if start else 0)
     return total
+
+
+def _product_norm(A: sparse.csr_array, B: sparse.csr_array) -> float:
+    """‖AB‖², a few rows of A at a time, so that the product is never held whole."""
+    pattern = sparse.csr_array((np.ones(A.nnz, dtype=bool), A.indices, A.indptr), A.shape)
+    entries = np.cumsum(np.minimum(pattern @ np.diff(B.indptr), B.shape[1]))
+    cuts = np.flatnonzero(np.diff(entries // CELLS_PER_CHUNK)) + 1
+    products = (A[start:stop] @ B for start, stop in pairwise([0, *cuts, A.shape[0]]))
+    return sum(inner(product.data, product.data) for product in products)

@@ -191,7 +191,7 @@ class SLIM(SLIMClassifier):
             return solve(data.modalities.values(), F0, codes < 0, *settings, bar.update)
 
     def _weights(self, data: TrainingSet, held_out: HeldOut) -> np.ndarray:
-        weights = held_out.modality_weights() if self.fusion == "weighted" else 1.0
+        weights = held_out.modality_weights if self.fusion == "weighted" else 1.0
         weights = weights * data.present.any(axis=0)
         return weights / weights.max()
 

@@ -1,6 +1,7 @@
 """Judging each modality on labelled rows that its predictor has not seen (chapter 5)."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -62,8 +63,9 @@ class HeldOut:
             scores[at, k], scored[at, k] = predicted, True
         kept = scored.any(axis=1)
         self.scores, self.scored, self.codes = scores[kept], scored[kept], codes[tested[kept]]
-        self.survey = survey_shares(parts, codes, n_classes, self.modality_weights(), lambda1)
+        self.survey = survey_shares(parts, codes, n_classes, self.modality_weights, lambda1)
 
+    @cached_property
     def modality_weights(self) -> np.ndarray:
         """How far each modality's accuracy lies above chance, from near 0 to near 1.
 

@@ -26,9 +26,9 @@ class Ridge:
         self.eta, width = X.shape
         self.mean = column_sums(X) / self.eta
         side = min(X.shape)
-        if side > LARGEST_FACTORED or (
-            sparse.issparse(X) and side**2 > 10 * reuse * X.nnz + 300**2
-        ):
+        # What a product with the inverse costs, counted in products with X.
+        self._inverse_cost = (side**2 - 300**2) / max(X.nnz, 1) if sparse.issparse(X) else 0
+        if side > LARGEST_FACTORED or self._inverse_cost > 10 * reuse:
             self.form = "iterative"
         else:
             self.form = "primal" if width <= self.eta else "dual"
@@ -61,9 +61,11 @@ class Ridge:
         The iterative form also stops once the error is ``shrink`` times that of ``guess``.
         """
         penalty = self.eta * float(lambda1)
-        if self.form == "primal":
+        # Under a heavy penalty a step or two of conjugate gradients beats a costly inverse.
+        heavy = self._inverse_cost > 10 and penalty * self.eta > 5 * self._diagonal.sum()
+        if self.form == "primal" and not heavy:
             return (self._inverse(penalty) @ XtF).astype(F.dtype, copy=False)
-        if self.form == "dual":
+        if self.form == "dual" and not heavy:
             A = self._inverse(penalty) @ F
             return self.Xt @ (A - column_sums(A) / self.eta).astype(F.dtype, copy=False)
         tol = max(tol, 4 * float(np.finfo(F.dtype).eps))

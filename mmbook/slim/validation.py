@@ -29,11 +29,15 @@ class Fold:
         self.codes[tested] = -1
         self.F = starting_point(self.codes, n_classes, data.dtype)
         self.held_out = data.held_out(self.codes, n_classes)
+        self.W: dict[int, np.ndarray | None] = {}
 
     def scores(self, candidates: Sequence[SLIM]) -> dict[SLIM, np.ndarray]:
         """Score the tested rows for candidates that differ only in what follows Eq. 5."""
         data, codes, first = self.data, self.codes, candidates[0]
+        for k, modality in data.modalities.items():
+            modality.W = self.W.get(k)
         self.F = first._solve(data, self.F, codes, max(first.tol, SEARCH_TOL)).F
+        self.W = {k: modality.W for k, modality in data.modalities.items()}
         scores = {}
         for group in group_by(candidates, lambda slim: (slim.balance, slim.fusion)).values():
             weights = group[0]._weights(data, self.held_out)

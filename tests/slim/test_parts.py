@@ -66,7 +66,7 @@ def test_a_perfect_fit_has_zero_loss_and_gradient():
     assert not slim.consistency_gradient(0.3 * F, F, present).any()
 
 
-@pytest.mark.parametrize(("shape", "density"), [((1500, 40), 0.5), ((1300, 1400), 0.03)])
+@pytest.mark.parametrize(("shape", "density"), [((1500, 40), 0.5), ((1300, 1400), 0.1)])
 @pytest.mark.parametrize("store", [sparse.csr_array, lambda X: X.toarray()])
 def test_similarity_norm_summed_in_blocks(shape, density, store):
     X = sparse.random_array(shape, density=density, rng=0)
