@@ -40,7 +40,8 @@ def hardware():
     )
     return (
         f"{os.cpu_count()} cores of {names[0] if names else platform.processor()}, BLAS kernel "
-        f"{', '.join(kernels)}, {platform.system()}, Python {platform.python_version()}, {libraries}"
+        f"{', '.join(kernels)}, {platform.system()}, Python {platform.python_version()}, "
+        f"{libraries}"
     )
 
 

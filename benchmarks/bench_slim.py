@@ -113,8 +113,8 @@ def time_scale(name, shape):
     yield {
         "task": f"SLIM fit, {name}",
         "ours": seconds,
-        "note": f"{seconds / seconds_small:.1f}× the time of a tenth of the rows (target: at most 13); "
-        f"working memory {peak / size:.2f}× the input (under 2); "
+        "note": f"{seconds / seconds_small:.1f}× the time of a tenth of the rows "
+        f"(target: at most 13); working memory {peak / size:.2f}× the input (under 2); "
         f"{model.n_iter_} iterates, {seconds / bare:.0f} bare passes in all",
     }
     for rows, repeats in [(X[:1], 100), (X, 1)]:

@@ -7,7 +7,6 @@ from scipy import sparse
 
 from mmbook.matrices import Matrix, row_chunks, row_norms
 
-
 METHODS = ("auto", "standard", "spherical", "unit", "counts", "tfidf")
 
 

@@ -42,8 +42,8 @@ class SLIM(SLIMClassifier):
         How to scale each modality: see `Scaling.fit`. None takes the features as given.
     balance : bool or "auto", default="auto"
         Whether to sharpen F into soft labels with sensible class shares before ``predictors_``
-        are fitted. ``"auto"`` estimates the shares, and True makes them equal. If classes are uneven,
-        labelling rows at random tells it more than labelling so many of each class.
+        are fitted. ``"auto"`` estimates the shares, and True makes them equal. If classes are
+        uneven, labelling rows at random tells it more than labelling so many of each class.
     fusion : {"weighted", "sum"}, default="weighted"
         Whether a modality counts by its held-out accuracy, or all alike. The plain rule, which
         adds nothing to the paper's Eq. 5, is ``balance=False, fusion="sum"``.
