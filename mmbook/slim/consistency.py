@@ -13,6 +13,8 @@ from scipy import sparse
 from mmbook.matrices import CELLS_PER_CHUNK, Matrix, inner, observed_rows, row_chunks, row_norms
 from mmbook.slim.ridge import LARGEST_FACTORED
 
+MOST_STRIPS = 8  # narrow tiles of a sparse product stay in the processor's cache
+
 
 def consistency_loss(X: Matrix, F: np.ndarray, present: np.ndarray, squared: bool = False) -> float:
     """Eq. 4: ‖M - FFᵀ‖ / η over the η present rows; if ``squared``, its square, Eq. 3.
@@ -83,13 +85,14 @@ def _sparse_gram_norm(Z: sparse.csr_array) -> float:
     """‖ZᵀZ‖². The product AAᵀ takes one step for each pair of entries in a column of A."""
     in_columns, in_rows = np.bincount(Z.indices), np.diff(Z.indptr)
     A = Z if np.sum(in_columns**2.0) <= np.sum(in_rows**2.0) else Z.T.tocsr()
-    # AAᵀ is symmetric: take it in up to eight strips, and count what lies above the diagonal twice.
-    edges = np.linspace(0, A.shape[0], 2 + min(7, Z.nnz // 50_000), dtype=int)
+    # AAᵀ is symmetric: cut it into tiles, and count those above the diagonal twice.
+    edges = np.linspace(0, A.shape[0], 2 + min(MOST_STRIPS - 1, Z.nnz // 100_000), dtype=int)
+    strips = [slice(start, stop) for start, stop in pairwise(edges)]
     total = 0.0
-    for start, stop in pairwise(edges):
-        strip = A[start:stop]
-        right = strip.T.tocsr()
-        total += _product_norm(strip, right) + (2 * _product_norm(A[:start], right) if start else 0)
+    for j, strip in enumerate(strips):
+        right = A[strip].T.tocsr()
+        tiles = [_product_norm(A[left], right) for left in strips[: j + 1]]
+        total += 2 * sum(tiles) - tiles[-1]
     return total
 
 
