@@ -12,7 +12,7 @@ import pandas as pd
 
 from mmbook.io.tables_cells import MISSING, NUMBER, as_numbers, as_text, quote, spelling_key
 from mmbook.io.tables_formats import PARQUET_SUFFIXES
-from mmbook.io.tables_layout import Grid, match_names, read_grid
+from mmbook.io.tables_layout import Grid, check_last_feature, match_names, read_grid
 from mmbook.io.tables_options import TableOptions
 from mmbook.persistence import atomic_write
 
@@ -56,9 +56,11 @@ def read_table(
                 f"row {grid.rows[i]!r}, column {grid.columns[j]!r}, is infinite. "
                 "Mend or empty the cell, or leave its column or row out with --drop"
             )
-        return _finish(
-            pd.DataFrame(values, grid.rows, grid.columns, copy=False), grid, how, renamed
-        )
+        table = pd.DataFrame(values, grid.rows, grid.columns, copy=False)
+        table = _finish(table, grid, how, renamed)
+        if features is None:
+            check_last_feature(table)
+        return table
 
 
 def read_labels(

@@ -13,7 +13,7 @@ from mmbook.io.tables_cells import MISSING, NUMBER, as_text, quote, spelling_key
 from mmbook.io.tables_formats import read_cells
 from mmbook.io.tables_options import TableOptions
 
-SUMMARY_ROWS = ("total", "totals", "grandtotal", "sum", "mean", "average")
+SUMMARIES = ("total", "totals", "grandtotal", "sum", "mean", "average")
 
 
 @dataclass
@@ -74,9 +74,20 @@ def read_grid(path: Path, options: TableOptions, numbers: bool) -> Grid:
     if options.id is None and not options.samples_in_columns:
         _check_ids(grid)
     last = (grid.columns if options.samples_in_columns else grid.rows)[-1]
-    if spelling_key(last) in SUMMARY_ROWS:
+    if spelling_key(last) in SUMMARIES:
         raise ValueError(f"it ends with a summary, not a sample. Leave it out: --drop {last!r}")
     return grid
+
+
+def check_last_feature(table: pd.DataFrame) -> None:
+    """Refuse a spreadsheet's total of the features. A measured one, as total protein is, stays."""
+    last, others = table.columns[-1], table.iloc[:, :-1]
+    if spelling_key(last) in SUMMARIES and others.size:
+        for summary in (others.sum(axis=1), others.mean(axis=1)):
+            if np.isclose(table[last], summary, rtol=0.01, atol=0.005).mean() > 0.9:  # as rounded
+                raise ValueError(
+                    f"it ends with a summary, not a feature. Leave it out: --drop {last!r}"
+                )
 
 
 def _has_values(cells: pa.ChunkedArray) -> bool:

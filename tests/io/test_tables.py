@@ -100,6 +100,7 @@ REFUSED = {
     "no id column": ("dose,age\n1.5,40\n2.5,50\n", "holds measurements"),
     "row numbers": (",patient,dose\n0,12,1.5\n1,15,2.5\n", "--id patient"),
     "total": (PLAIN + "Total,4.25,101\n", "--drop 'Total'"),
+    "column of means": ("id,a,b,Mean\np,1,2,1.5\nq,3,,3\n", "--drop 'Mean'"),
     "short row": (PLAIN + "011,2\n", "'011,2' has 2 fields"),
     "open quote": (PLAIN.replace("40", '"40'), "quotation mark|no rows"),
     "thousands or decimals": ("id\tn\na\t1,234\nb\t12\n", "--decimal"),
@@ -115,6 +116,14 @@ REFUSED = {
 def test_what_cannot_be_read_names_its_file_and_cause(write, text, message):
     with pytest.raises(ValueError, match=f"table.csv: .*(?:{message})"):
         read_table(write(text))
+
+
+def test_a_transposed_table_may_end_with_a_measured_total_but_not_with_its_sum(write):
+    turned = "gene,p,q\na,1,3\nb,2,4\nTotal,3,7\n"
+    with pytest.raises(ValueError, match="--drop 'Total'"):
+        read_table(write(turned), samples_in_columns=True)
+    table = read_table(write(turned.replace("3,7", "9,8")), samples_in_columns=True)
+    assert table["Total"].tolist() == [9, 8]
 
 
 def test_decimal_option_settles_thousands(write):
