@@ -16,7 +16,8 @@ class Scaling:
 
     In order: NaN cells take their column's training ``mean``; values become their signed square
     ``root``; columns lose their mean (``centre``) and are multiplied by ``factor``; and rows are
-    divided by their length (``unit_rows``).
+    divided by their length (``unit_rows``). With ``root``, ``mean`` holds the value whose root is
+    about the mean of the column's roots.
     """
 
     mean: np.ndarray
@@ -60,7 +61,8 @@ class Scaling:
                 factor[used] = np.sqrt(np.minimum(10 * np.median(typical) / typical, 1))
             if idf:
                 factor *= 1 - np.log((filled * X.shape[0] + 1) / (X.shape[0] + 1))
-            return cls(mean, factor, root=True, unit_rows=True)
+            # A gap's root should be the mean root: for a column of 4% ones 0.04, not √0.04.
+            return cls(mean * filled, factor, root=True, unit_rows=True)
         return cls(mean, unit_rows=method == "unit")
 
     def transform(self, X: Matrix, overwrite: bool = False) -> Matrix:

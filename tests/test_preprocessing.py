@@ -76,6 +76,14 @@ def test_one_large_column_does_not_drown_the_counts():
 
 
 @stored
+def test_a_gap_among_counts_takes_the_mean_of_the_roots(store):
+    X = np.zeros((50, 3))
+    X[:2, 0], X[:5, 1], X[:9, 2] = 1, 9, 1
+    row = dense(Scaling.fit(store(X), "auto").transform(store([[nan, nan, 1]])))[0]
+    assert_allclose(row[:2] / row[2], np.sqrt(X[:, :2]).mean(axis=0))
+
+
+@stored
 def test_fill_and_concatenate_uses_the_training_means(store):
     train = Views([store([[1.0], [3.0], [nan]]), store([[nan, 2], [4, 6], [8, 1.0]])])
     new = Views([store([[nan], [5.0]]), store([[nan, 0], [nan, nan]])])
