@@ -4,11 +4,13 @@ With Z for the present rows scaled to length 1, M = ZZᵀ. Neither M nor FFᵀ i
 ‖M - FFᵀ‖² = ‖ZᵀZ‖² - 2‖ZᵀF‖² + ‖FᵀF‖² and (FFᵀ - M)F = F(FᵀF) - Z(ZᵀF) (chapter 6).
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
+from threadpoolctl import threadpool_info
 
 from mmbook.matrices import CELLS_PER_CHUNK, Matrix, inner, observed_rows, row_chunks, row_norms
 from mmbook.slim.ridge import LARGEST_FACTORED
@@ -88,12 +90,18 @@ def _sparse_gram_norm(Z: sparse.csr_array) -> float:
     # AAᵀ is symmetric: cut it into tiles, and count those above the diagonal twice.
     edges = np.linspace(0, A.shape[0], 2 + min(MOST_STRIPS - 1, Z.nnz // 100_000), dtype=int)
     strips = [slice(start, stop) for start, stop in pairwise(edges)]
-    total = 0.0
-    for j, strip in enumerate(strips):
-        right = A[strip].T.tocsr()
+
+    def column_of_tiles(j: int) -> float:
+        right = A[strips[j]].T.tocsr()
         tiles = [_product_norm(A[left], right) for left in strips[: j + 1]]
-        total += 2 * sum(tiles) - tiles[-1]
-    return total
+        return 2 * sum(tiles) - tiles[-1]
+
+    if len(strips) == 1:
+        return column_of_tiles(0)
+    # SciPy's sparse product uses one core, so we run as many at once as a dense one has threads.
+    threads = min((library["num_threads"] for library in threadpool_info()), default=1)
+    with ThreadPoolExecutor(threads) as pool:
+        return sum(pool.map(column_of_tiles, reversed(range(len(strips)))))
 
 
 def _product_norm(A: sparse.csr_array, B: sparse.csr_array) -> float:
@@ -102,4 +110,5 @@ def _product_norm(A: sparse.csr_array, B: sparse.csr_array) -> float:
     entries = np.cumsum(np.minimum(pattern @ np.diff(B.indptr), B.shape[1]))
     cuts = np.flatnonzero(np.diff(entries // CELLS_PER_CHUNK)) + 1
     products = (A[start:stop] @ B for start, stop in pairwise([0, *cuts, A.shape[0]]))
-    return sum(inner(product.data, product.data) for product in products)
+    # Not `inner`, whose own threads would compete with ours.
+    return sum(float(np.square(product.data).sum()) for product in products)

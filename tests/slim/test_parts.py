@@ -10,6 +10,7 @@ from scipy import sparse
 from scipy.optimize import lsq_linear
 from sklearn.linear_model import Ridge as SklearnRidge
 from sklearn.metrics.pairwise import cosine_similarity, rbf_kernel
+from threadpoolctl import threadpool_limits
 
 from mmbook import slim
 from mmbook.slim.balancing import label_shares
@@ -71,7 +72,8 @@ def test_a_perfect_fit_has_zero_loss_and_gradient():
 def test_similarity_norm_summed_in_blocks(shape, density, store):
     X = sparse.random_array(shape, density=density, rng=0)
     expected = np.sum(cosine_similarity(X) ** 2)
-    assert Similarity(store(X)).squared_norm == pytest.approx(expected)
+    with threadpool_limits(2):
+        assert Similarity(store(X)).squared_norm == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("form", ["primal", "dual", "iterative"])
