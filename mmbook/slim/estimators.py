@@ -1,7 +1,8 @@
 """The `SLIM` classifier."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 from itertools import islice
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -167,7 +168,7 @@ class SLIM(SLIMClassifier):
         # Eq. 5 is solved. What follows turns its solution into predictions.
         held_out = data.held_out(codes, len(self.classes_))
         weights = self.modality_weights_ = self._weights(data, held_out)
-        targets = next(islice(self._targets(data, F, codes, held_out), self.n_rounds, None))
+        targets, _ = next(islice(self._rounds(data, F, codes, held_out), self.n_rounds, None))
         if targets is not F:
             predictors = data.regress(targets, self.lambda1_, self.tol)
         self.predictors_ = [
@@ -195,10 +196,13 @@ class SLIM(SLIMClassifier):
         weights = weights * data.present.any(axis=0)
         return weights / weights.max()
 
-    def _targets(
+    def _rounds(
         self, data: TrainingSet, F: np.ndarray, codes: np.ndarray, held_out: HeldOut
-    ) -> Iterator[np.ndarray]:
-        """What the predictors are fitted to: F balanced, and then after each further round."""
+    ) -> Iterator[tuple[np.ndarray, Callable[[], np.ndarray]]]:
+        """What the predictors are fitted to: F balanced, and then after each further round.
+
+        Each comes with a function that gives its leave-one-out scores, computed at most once.
+        """
         weights = self._weights(data, held_out)
         shares = class_shares(F, codes, held_out.skill(weights) if self.balance else 1.0)
         if self.balance == "auto":
@@ -208,12 +212,12 @@ class SLIM(SLIMClassifier):
             shares = np.full(len(shares), 1 / len(shares))
         targets = data.relabel(F, codes, F, shares) if self.balance else F
         while True:
-            yield targets
+            left_out = cache(partial(data.leave_one_out, targets, self._lambdas(data)[0], weights))
+            yield targets, left_out
             # Leaving a row out keeps it from confirming its own guess. More modalities are more
             # evidence, and give a sharper label.
-            scores = data.leave_one_out(targets, self._lambdas(data)[0], weights)
             evidence = np.sqrt(data.present @ weights).astype(F.dtype)[:, None]
-            targets = data.relabel(F, codes, evidence * scores, shares)
+            targets = data.relabel(F, codes, evidence * left_out(), shares)
 
     def _fuse(self, X: Views) -> np.ndarray:
         return fuse(new_parts(X, self.scalings_, self.kernels_), self.predictors_, len(X))

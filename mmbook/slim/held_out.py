@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from mmbook.matrices import Matrix, column_sums, dense
 from mmbook.slim.balancing import survey_shares
@@ -113,5 +114,6 @@ def _leave_one_out(X: Matrix, train: np.ndarray, Y: np.ndarray, penalty: float) 
     mean = column_sums(X).astype(float) / X.shape[0]
     along = A @ mean
     gram = dense(A @ A.T) - along - along[:, None] + mean @ mean
-    inverse = np.linalg.inv(gram + max(penalty, 1e-10 * np.trace(gram)) * np.eye(len(train)))
+    gram += max(penalty, 1e-10 * np.trace(gram)) * np.eye(len(train))
+    inverse = linalg.inv(gram, overwrite_a=True, check_finite=False)
     return Y - inverse @ (Y - Y.mean(axis=0)) / np.diag(inverse)[:, None]

@@ -21,13 +21,16 @@ from mmbook.views import Views
 
 PAPER_GRID = {name: [10.0**power for power in range(-5, 6)] for name in ("lambda1", "lambda2")}
 ENOUGH_ROWS = 1000  # the default search makes no more folds than it takes to score this many
+# Ranking settings needs less precision than the final fit, and the default families, which differ
+# widely, need less than neighbours on a grid.
+GRID_TOL, DEFAULT_TOL = 0.01, 0.1
 
 
 class SLIMCV(SLIMClassifier):
     """SLIM with its settings chosen on the labelled training rows. See chapters 6 and 13.
 
-    The default search has three families: plain features with the default λ1, the same with a
-    quarter of it, and tf-idf and kernel features with half of it. Within a family it chooses the
+    The default search has three families: tf-idf and kernel features with half the default λ1,
+    plain features with all of it, and the same with a quarter. Within a family it chooses the
     balancing and the rounds of sharpening. It then averages the three winners, and each error
     that one makes more than the best divides its weight by e: many labels pick one winner, and
     few labels keep them all.
@@ -100,6 +103,7 @@ class SLIMCV(SLIMClassifier):
         families = [{self._candidate(s): s for s in ParameterGrid(g)} for g in self._grids(views)]
         settings = {slim: setting for family in families for slim, setting in family.items()}
         folds_for = lru_cache(1)(partial(_make_folds, views, codes, tests))
+        tol = DEFAULT_TOL if self.param_grid == "auto" else GRID_TOL
 
         scores: dict[SLIM, np.ndarray] = {}
         merit: dict[SLIM, tuple[float, float]] = {}
@@ -107,10 +111,11 @@ class SLIMCV(SLIMClassifier):
         with tqdm(desc="SLIMCV", total=len(settings), disable=not self.verbose) as bar:
             for family in families:
                 for features, group in group_by(family, lambda s: (s.scale, s.kernel)).items():
-                    scores |= folds_for(*features).scores(group, bar.update)
+                    scores |= folds_for(*features).scores(group, tol, bar.update)
                 merit |= {slim: _merit(scores[slim], codes[tested]) for slim in family}
                 winners.append(winner := max(family, key=merit.__getitem__))
-                if self.refit:  # now, while its inverses are at hand
+                # Refit now, while the inverses are at hand, unless the winner is already outvoted.
+                if self.refit and winner in _votes(winners, merit, len(tested)):
                     winner._read_training_data(X, y, warn=False)
                     winner._fit(folds_for(winner.scale, winner.kernel).data, codes)
 
@@ -123,8 +128,8 @@ class SLIMCV(SLIMClassifier):
         self.best_params_, self.best_score_ = settings[ranked[0]], merit[ranked[0]][0]
         if self.refit:
             self.best_estimator_, self.transduction_ = ranked[0], ranked[0].transduction_
-            votes = {s: np.exp(len(tested) * (merit[s][0] - self.best_score_)) for s in winners}
-            self.estimators_ = [slim for slim in winners if votes[slim] > 0.01]
+            votes = _votes(winners, merit, len(tested))
+            self.estimators_ = list(votes)
             weights = np.array([votes[slim] / _spread(scores[slim]) for slim in self.estimators_])
             self.estimator_weights_ = weights / weights.sum()
             self.modality_weights_ = self._average([s.modality_weights_ for s in self.estimators_])
@@ -138,9 +143,9 @@ class SLIMCV(SLIMClassifier):
             return [PAPER_GRID if self.param_grid == "paper" else self.param_grid]
         lambda1 = float(PENALTY * X.present.any(axis=0).sum() / X.present.sum())
         families = [
+            {"scale": ["tfidf"], "kernel": ["rbf"], "lambda1": [lambda1 / 2]},
             {"scale": ["auto"], "kernel": [None], "lambda1": [lambda1]},
             {"scale": ["auto"], "kernel": [None], "lambda1": [lambda1 / 4]},
-            {"scale": ["tfidf"], "kernel": ["rbf"], "lambda1": [lambda1 / 2]},
         ]
         return [[{**f, "n_rounds": [0, 1, 4]}, {**f, "balance": [False]}] for f in families]
 
@@ -182,6 +187,15 @@ def _make_folds(
     X: Views, codes: np.ndarray, tests: list[np.ndarray], scale: str | None, kernel: str | None
 ) -> Folds:
     return Folds(TrainingSet(X, scale, kernel, reuse=20), codes, tests)
+
+
+def _votes(
+    winners: list[SLIM], merit: dict[SLIM, tuple[float, float]], n_tested: int
+) -> dict[SLIM, float]:
+    """Each error more than the best divides a vote by e. Votes under 0.01 are left out."""
+    best = max(merit[slim][0] for slim in winners)
+    votes = {slim: np.exp(n_tested * (merit[slim][0] - best)) for slim in winners}
+    return {slim: vote for slim, vote in votes.items() if vote > 0.01}
 
 
 def _spread(scores: np.ndarray) -> float:

@@ -11,8 +11,6 @@ from mmbook.slim.estimators import SLIM
 from mmbook.slim.objective import starting_point
 from mmbook.slim.training import TrainingSet
 
-SEARCH_TOL = 1e-2  # ranking settings needs less precision than the final fit
-
 
 class Fold:
     """The training rows with the labels of the ``tested`` ones hidden.
@@ -31,23 +29,20 @@ class Fold:
         self.held_out = data.held_out(self.codes, n_classes)
         self.W: dict[int, np.ndarray | None] = {}
 
-    def scores(self, candidates: Sequence[SLIM]) -> dict[SLIM, np.ndarray]:
+    def scores(self, candidates: Sequence[SLIM], tol: float) -> dict[SLIM, np.ndarray]:
         """Score the tested rows for candidates that differ only in what follows Eq. 5."""
         data, codes, first = self.data, self.codes, candidates[0]
         for k, modality in data.modalities.items():
             modality.W = self.W.get(k)
-        self.F = first._solve(data, self.F, codes, max(first.tol, SEARCH_TOL)).F
+        self.F = first._solve(data, self.F, codes, max(first.tol, tol)).F
         self.W = {k: modality.W for k, modality in data.modalities.items()}
         scores = {}
         for group in group_by(candidates, lambda slim: (slim.balance, slim.fusion)).values():
-            weights = group[0]._weights(data, self.held_out)
-            rounds = group[0]._targets(data, self.F, codes, self.held_out)
+            rounds = group[0]._rounds(data, self.F, codes, self.held_out)
             by_round = list(islice(rounds, max(slim.n_rounds for slim in group) + 1))
             for slim in group:
-                left_out = data.leave_one_out(
-                    by_round[slim.n_rounds], slim._lambdas(data)[0], weights
-                )
-                scores[slim] = left_out[self.tested]
+                _, left_out = by_round[slim.n_rounds]
+                scores[slim] = left_out()[self.tested]
         return scores
 
 
@@ -59,19 +54,19 @@ class Folds:
         self.folds = [Fold(data, codes, codes.max() + 1, tested) for tested in tests]
 
     def scores(
-        self, candidates: Sequence[SLIM], on_scored: Callable[[int], object]
+        self, candidates: Sequence[SLIM], tol: float, on_scored: Callable[[int], object]
     ) -> dict[SLIM, np.ndarray]:
         """Each candidate's scores (m, C) for the tested rows, one fold after another.
 
         One inverse serves every setting with the same λ1. The grid is walked to and fro, so that
-        each solve starts from the solution for a neighbouring setting.
+        each solve starts from the solution for a neighbouring setting, and stops at ``tol``.
         """
         scores = {}
         grid_rows = group_by(candidates, lambda slim: slim._lambdas(self.data)[0])
         for turn, lambda1 in enumerate(sorted(grid_rows, reverse=True)):
             cells = group_by(grid_rows[lambda1], lambda s: (s.consistency, s._lambdas(self.data)))
             for cell in sorted(cells, reverse=turn % 2 == 1):
-                by_fold = [fold.scores(cells[cell]) for fold in self.folds]
+                by_fold = [fold.scores(cells[cell], tol) for fold in self.folds]
                 for slim in cells[cell]:
                     scores[slim] = np.vstack([fold_scores[slim] for fold_scores in by_fold])
                 on_scored(len(cells[cell]))
