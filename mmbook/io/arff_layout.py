@@ -15,7 +15,7 @@ from scipy import sparse
 
 from mmbook.io.arff_table import Attribute, Table
 from mmbook.io.limits import Budget
-from mmbook.io.mat import dense
+from mmbook.matrices import dense
 
 _PART_OF_A_SET = re.compile(r"([-_.]?(train|test|sparse)([-_]?\d+)?)+$", re.IGNORECASE)
 _OFF_ON = [("0", "1"), ("-1", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y")]

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from mmbook.io.limits import MAX_BYTES, Budget, TooLargeError
 from mmbook.io.mat_v5 import read_v5
+from mmbook.matrices import dense
 from mmbook.persistence.codec import check_indices
 
 
@@ -76,10 +77,6 @@ def is_cell(value: Any) -> bool:
 def entries(value: Any) -> list[Any]:
     """The entries of a cell array with one row or one column; nothing for any other value."""
     return list(value.ravel()) if is_cell(value) and value.size in value.shape else []
-
-
-def dense(matrix: Any) -> np.ndarray:
-    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def describe(value: Any) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from mmbook.io.mat import dense, entries, is_matrix, is_numeric, is_text
+from mmbook.io.mat import entries, is_matrix, is_numeric, is_text
+from mmbook.matrices import dense
 
 _LABEL_NAME = re.compile(
     r"label|target|truth|gnd|^class(es|_?ids?)?$|^(train|test|tr|te|true)?_?(y|gt|lab)s?"

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from mmbook.io.mat import dense, entries, is_numeric
+from mmbook.io.mat import entries, is_numeric
+from mmbook.matrices import dense
 
 _MASK_NAME = re.compile(
     r"mask|miss|absent|presen|observ|avail|exist|fold|indicator|^(ind|idx|index|indices|sn|we)$",
