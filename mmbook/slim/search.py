@@ -23,7 +23,7 @@ PAPER_GRID = {name: [10.0**power for power in range(-5, 6)] for name in ("lambda
 ENOUGH_ROWS = 1000  # the default search makes no more folds than it takes to score this many
 # Ranking settings needs less precision than the final fit, and the default families, which differ
 # widely, need less than neighbours on a grid.
-GRID_TOL, DEFAULT_TOL = 0.01, 0.1
+GRID_TOL, DEFAULT_TOL = 0.01, 0.03
 
 
 class SLIMCV(SLIMClassifier):
