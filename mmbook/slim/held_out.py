@@ -113,7 +113,7 @@ def _leave_one_out(X: Matrix, train: np.ndarray, Y: np.ndarray, penalty: float) 
     # Centre on all rows, not the labelled ones: leaving a row out would shift that mean against it.
     mean = column_sums(X).astype(float) / X.shape[0]
     along = A @ mean
-    gram = dense(A @ A.T) - along - along[:, None] + mean @ mean
+    gram = dense(A @ A.T) - (along + along[:, None]) + mean @ mean  # exactly symmetric: quicker
     gram += max(penalty, 1e-10 * np.trace(gram)) * np.eye(len(train))
     inverse = linalg.inv(gram, overwrite_a=True, check_finite=False)
     return Y - inverse @ (Y - Y.mean(axis=0)) / np.diag(inverse)[:, None]
