@@ -100,7 +100,7 @@ def _sparse_gram_norm(Z: sparse.csr_array) -> float:
         return column_of_tiles(0)
     # SciPy's sparse product uses one core, so we run as many at once as a dense one has threads.
     threads = min((library["num_threads"] for library in threadpool_info()), default=1)
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads) as pool:  # the tallest column first, to end together
         return sum(pool.map(column_of_tiles, reversed(range(len(strips)))))
 
 

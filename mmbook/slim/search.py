@@ -142,7 +142,7 @@ class SLIMCV(SLIMClassifier):
         if self.param_grid != "auto":
             return [PAPER_GRID if self.param_grid == "paper" else self.param_grid]
         lambda1 = float(PENALTY * X.present.any(axis=0).sum() / X.present.sum())
-        families = [
+        families = [  # where the kernel wins by far, going first spares the others' refits
             {"scale": ["tfidf"], "kernel": ["rbf"], "lambda1": [lambda1 / 2]},
             {"scale": ["auto"], "kernel": [None], "lambda1": [lambda1]},
             {"scale": ["auto"], "kernel": [None], "lambda1": [lambda1 / 4]},
